@@ -1,0 +1,157 @@
+"""Argument checks. Each error names the argument, the value and what is allowed."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import os
+import reprlib
+import sys
+import warnings
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from . import Array
+
+_PACKAGE = str(Path(__file__).parents[1]) + os.sep
+_BRIEF = reprlib.Repr()
+_BRIEF.maxstring = _BRIEF.maxother = 80
+
+
+def shown(value: Any) -> str:
+    """A value as a message shows it: short, and without NumPy's wrappers."""
+    return _BRIEF.repr(value.item() if isinstance(value, np.generic) else value)
+
+
+def refusal(name: str, value: Any, allowed: str) -> ValueError:
+    return ValueError(f"{name} must be {allowed}; got {shown(value)}.")
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)
+
+
+def whole(name: str, value: Any, low: float = 1, high: float = math.inf) -> int:
+    if not (is_number(value) and abs(value) < math.inf and value == int(value) and low <= value <= high):
+        span = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
+        raise refusal(name, value, f"a whole number {span}")
+    return int(value)
+
+
+def number(
+    name: str, value: Any, low: float = -math.inf, high: float = math.inf, *, strict: bool = False
+) -> float:
+    """A finite number in [low, high], or in (low, high) if `strict`."""
+    valid = is_number(value) and abs(value) <= sys.float_info.max
+    if not (valid and (low < value < high if strict else low <= value <= high)):
+        above, below = ("above", "below") if strict else ("at least", "at most")
+        bounds = [f"{word} {end:g}" for word, end in ((above, low), (below, high)) if math.isfinite(end)]
+        raise refusal(name, value, ", ".join(["a finite number", *bounds]))
+    return float(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise refusal(name, value, "True or False")
+    return bool(value)
+
+
+def choice(name: str, value: Any, options: Iterable[str], short: Mapping[str, str] | None = None) -> str:
+    """One of `options` in any letter case, or one of R's `short` spellings of them."""
+    if isinstance(value, str):
+        full = (short or {}).get(value.lower(), value.lower())
+        if full in options:
+            return full
+    raise refusal(name, value, "one of " + ", ".join(map(repr, options)))
+
+
+def entries(value: Any) -> list[Any]:
+    """The entries of a sequence, or a lone value as a list of one."""
+    if isinstance(value, np.ndarray):
+        return np.atleast_1d(value).tolist()
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping | set):
+        return list(value)
+    return [value]
+
+
+def matrix(name: str, value: Any, columns: int | None = None) -> Array:
+    """A 2-D float array; a vector becomes one column."""
+    try:
+        array = np.asarray(value)
+        if array.dtype.kind not in "fiubO":
+            raise TypeError
+        array = array.astype(np.float64, copy=False)
+    except (TypeError, ValueError):
+        raise refusal(name, value, "a matrix of numbers") from None
+    if array.ndim == 1:
+        array = array[:, None]
+    if array.ndim != 2 or columns not in (None, array.shape[1]):
+        wanted = "" if columns is None else f" with {columns} column{'s' * (columns != 1)}"
+        raise ValueError(f"{name} must be a matrix{wanted}; got shape {np.shape(value)}.")
+    return array
+
+
+def all_finite(array: Array) -> bool:
+    # A sum is one pass with no temporary; only its overflow needs the second look.
+    with np.errstate(all="ignore"):
+        return math.isfinite(array.sum()) or bool(np.isfinite(array).all())
+
+
+def finite_matrix(name: str, value: Any, columns: int | None = None) -> Array:
+    array = matrix(name, value, columns)
+    if not array.size:
+        raise ValueError(f"{name} is empty: its shape is {array.shape}.")
+    if not all_finite(array):
+        row, column = np.argwhere(~np.isfinite(array))[0]
+        raise ValueError(f"{name} must be finite; got {array[row, column]} at row {row}, column {column}.")
+    return array
+
+
+def row_weights(value: Any, rows: int, kept: Array | slice = slice(None)) -> Array:
+    """One weight per row, of which only the `kept` ones must be usable."""
+    weights = matrix("sample_weight", value, 1)[:, 0]
+    if len(weights) != rows:
+        raise ValueError(
+            f"sample_weight must have one entry for each of the {rows} rows; got {len(weights)}."
+        )
+    weights = weights[kept].copy()
+    for weight in weights[~((weights >= 0) & (weights < math.inf))][:1]:
+        raise refusal("sample_weight", weight, "finite and at least 0 in every row")
+    return weights
+
+
+@cache
+def memory_bytes() -> float:
+    if sys.platform == "win32":  # no sysconf there
+        return 2.0**40
+    installed = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    container = Path("/sys/fs/cgroup/memory.max")
+    limit = container.read_text().strip() if container.exists() else "max"
+    return installed if limit == "max" else min(installed, int(limit))
+
+
+def require_memory(what: str, floats: float) -> None:
+    """Refuse, before allocating, work that needs more float64 values than the machine holds."""
+    if 8 * floats > memory_bytes():
+        raise ValueError(
+            f"{what} would need about {8 * min(floats, 1e300) / 1e9:,.6g} GB of memory, "
+            f"and this machine has {memory_bytes() / 1e9:,.1f} GB."
+        )
+
+
+def caller() -> tuple[FrameType, int]:
+    """The innermost frame outside this package, and how many frames above our caller it is."""
+    frame, level = sys._getframe(1), 0
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    return frame, level
+
+
+def warn(message: str) -> None:
+    """Warn at the user's own line, however deep the call is."""
+    warnings.warn(message, stacklevel=caller()[1] + 1)

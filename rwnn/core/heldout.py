@@ -1,0 +1,110 @@
+"""Honest held-out predictions of fitted members on their own training rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from . import Array, twins
+from .boosting import chain
+from .calibration import Calibration, calibrate
+from .problem import Fit, Problem
+from .rows import Rows, RowSet, fill_blocks
+from .solvers import NO_PENALTY
+from .stream import Stream, seed_state
+from .threads import ordered_map, threads_suit_members
+from .tuning import Tuning, solve
+
+FOLDS = 10
+
+
+def predictions(fit: Fit, rows: Rows) -> Array:
+    return fill_blocks(np.empty(rows.y.shape), lambda block: fit.predict(rows.X[block]), fit.network.cost)
+
+
+def _resampled(rows: Rows, state: Array | None) -> Rows:
+    """All the rows, weighted as the bootstrap drawn from `state` weighted them."""
+    return rows if state is None else rows.weighted(rows.bootstrap_counts(Stream(state)).astype(np.float64))
+
+
+def _refit(fit: Fit, rows: Rows) -> Fit:
+    return solve(Problem.of(fit.network, fit.objective, rows.without_weightless()))
+
+
+def _fold_masks(rows: Rows) -> list[Array]:
+    """Folds that keep identical rows together, from a stream of their own."""
+    group = twins.groups(rows.X, rows.y)
+    group = np.arange(rows.count) if group is None else group
+    count = int(group.max()) + 1
+    fold = (Stream(seed_state(0)).without_replacement(count, count) % FOLDS)[group]
+    return [fold == k for k in range(min(FOLDS, count))]
+
+
+def member_optimism(fit: Fit, rows: Rows, state: Array | None = None, known: Problem | None = None) -> Array:
+    """By how much each row's residual grows when the member's output layer is refitted without it.
+
+    A difference, so that it also serves a member that was pruned and not retrained. `known` is the
+    member's problem where `rows` are only a sample of what it was fitted on.
+    """
+    rows = _resampled(rows, state)
+    if not fit.objective.is_l1:
+        lambda_ = fit.objective.lambda_ or 0.0
+        problem = known or Problem.of(fit.network, fit.objective, rows.without_weightless())
+        return Tuning(problem).optimism(rows.with_leaving(), lambda_ if lambda_ >= NO_PENALTY else 0.0)
+    optimism = predictions(_refit(fit, rows), rows)
+    for mask in _fold_masks(rows):
+        if rows.row_weights[~mask].any():
+            optimism[mask] -= predictions(_refit(fit, rows.weighted(1.0 * ~mask)), rows[mask])
+    return optimism
+
+
+def _refit_chain(
+    fits: Sequence[Fit], weights: Array, rows: Rows, states: Sequence[Array | None]
+) -> list[Fit]:
+    def fit_member(member: int, residuals: RowSet) -> Fit:
+        assert isinstance(residuals, Rows)
+        residuals = _resampled(residuals, states[member])
+        if not residuals.row_weights.any():
+            return replace(fits[member], coefficients=np.zeros_like(fits[member].coefficients))
+        return _refit(fits[member], residuals)
+
+    return chain(rows, weights.tolist(), fit_member, fits[0].objective.free_constant)
+
+
+def member_predictions(
+    fits: Sequence[Fit], weights: Array, rows: Rows, states: Sequence[Array | None], boosted: bool
+) -> Iterator[Array]:
+    """Each member's held-out predictions of the rows, in turn."""
+    if not boosted:
+
+        def held_out(member: int) -> Array:
+            return predictions(fits[member], rows) - member_optimism(fits[member], rows, states[member])
+
+        threaded = threads_suit_members(rows.count * 4 * fits[0].network.cost.seconds)
+        yield from ordered_map(held_out, range(len(fits)), len(fits), threaded)
+        return
+    # Earlier members saw every row, so each fold refits the whole chain.
+    masks = _fold_masks(rows)
+    kept = [rows, *(rows.weighted(1.0 * ~mask) for mask in masks)]
+    chains = ordered_map(lambda part: _refit_chain(fits, weights, part, states), kept, len(kept), False)
+    for fit, whole, *partial in zip(fits, *list(chains)):
+        result = predictions(fit, rows) - predictions(whole, rows)
+        for mask, without in zip(masks, partial):
+            result[mask] += predictions(without, rows[mask])
+        yield result
+
+
+def can_hold_out(rows: Rows) -> bool:
+    """Whether any weight stays behind when a row leaves."""
+    first = rows[:1000].with_leaving()
+    return rows.count > first.count or bool((first.leaving < 0.999 * first.row_weights.sum()).all())
+
+
+def calibration(held_out: Any, rows: Rows, classes: bool) -> Calibration:
+    if not can_hold_out(rows):
+        raise ValueError("Held-out errors need at least two different training rows.")
+    independent = float((rows.row_weights / rows.with_leaving().leaving).sum())
+    return calibrate(held_out, rows.y, rows.row_weights, independent, classes)

@@ -1,0 +1,111 @@
+"""Hidden layers and the forward pass. This is the one place that knows the output layer's column order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from . import Array
+from .activations import activate
+from .rows import Cost, dense
+from .scaling import Scaling
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    weights: Array  # (bias + inputs, neurons)
+    bias: bool
+    activation: str
+
+    @property
+    def neurons(self) -> int:
+        return self.weights.shape[1]
+
+    @property
+    def incoming(self) -> Array:
+        """The weights without the bias row."""
+        return self.weights[int(self.bias) :]
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """The map from inputs to the features ``[1, inputs, layers]`` that the output layer sees.
+
+    The constant is always there, whether or not the output layer uses it; the inputs are there with
+    `combine_input`; all layers are there with `combine_hidden`, and otherwise the last.
+    """
+
+    inputs: int
+    layers: tuple[Layer, ...]
+    combine_input: bool = False
+    combine_hidden: bool = True
+    scaling: Scaling | None = None
+
+    @cached_property
+    def direct_links(self) -> slice:
+        return slice(1, 1 + self.inputs * self.combine_input)
+
+    @cached_property
+    def layer_features(self) -> tuple[slice | None, ...]:
+        """Where each layer's neurons are among the features; None if the output layer does not see them."""
+        places: list[slice | None] = []
+        start = self.direct_links.stop
+        for depth, layer in enumerate(self.layers, 1):
+            seen = self.combine_hidden or depth == len(self.layers)
+            places.append(slice(start, start + layer.neurons) if seen else None)
+            start += layer.neurons * seen
+        return tuple(places)
+
+    @cached_property
+    def width(self) -> int:
+        return max(place.stop for place in (self.direct_links, *self.layer_features) if place)
+
+    @cached_property
+    def cost(self) -> Cost:
+        """Of a forward pass."""
+        neurons = sum(layer.neurons for layer in self.layers)
+        products = sum(layer.weights.size for layer in self.layers)
+        return Cost(1 + self.inputs + neurons, 2e-9 * self.inputs + 6e-9 * neurons + 5e-11 * products)
+
+    def up_to(self, depth: int) -> Network:
+        """The first `depth` layers, showing only the last of them (or the inputs, if there is none)."""
+        return replace(self, layers=self.layers[:depth], combine_input=not depth, combine_hidden=False)
+
+    def features(self, X: Any, extra: int = 0, dtype: Any = np.float64) -> Array:
+        """The features of a block of rows, laid out features by rows, with `extra` unset features after."""
+        rows = X.shape[0]
+        out = np.empty((self.width + extra, rows), dtype)
+        signal = out[: 1 + self.inputs] if self.combine_input else np.empty((1 + self.inputs, rows), dtype)
+        out[0] = signal[0] = 1
+        with np.errstate(all="ignore"):
+            if self.scaling is None:
+                signal[1:] = dense(X).T
+            else:
+                self.scaling.apply(dense(X).T, signal[1:])
+            for depth, (layer, place) in enumerate(zip(self.layers, self.layer_features)):
+                hidden = out[place] if place else np.empty((layer.neurons, rows), dtype)
+                # One memory order, so that the rounding is the same however the weights were made.
+                weights = np.ascontiguousarray(layer.weights.T, dtype)
+                if depth == 0:
+                    np.matmul(weights, signal[int(not layer.bias) :], out=hidden)
+                else:
+                    np.matmul(weights[:, int(layer.bias) :], signal, out=hidden)
+                    if layer.bias:
+                        hidden += weights[:, :1]
+                activate(layer.activation, hidden)
+                signal = hidden
+        return out
+
+    def signals(self, X: Any) -> Iterator[Array]:
+        """The scaled inputs of a block, then each layer's output."""
+        everything = replace(self, combine_input=True, combine_hidden=True)
+        features = everything.features(X)
+        return (features[place] for place in (everything.direct_links, *everything.layer_features))
+
+    def predict(self, X: Any, coefficients: Array) -> Array:
+        """Predictions (rows, targets) of a block, from one coefficient per feature and target."""
+        return (np.ascontiguousarray(coefficients.T) @ self.features(X)).T

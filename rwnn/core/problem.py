@@ -1,0 +1,192 @@
+"""The output layer's problem: from summaries of the rows to coefficients, by the cheapest sound route.
+
+A Gram matrix is tried first. If its rounding could show, one pass over the residuals corrects the
+solution; if that would not be enough, a QR factor takes its place.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from . import Array, checks
+from .lasso import lasso, r_sweeps
+from .network import Network
+from .regression import Regression, Summarise, own_pass
+from .rows import Rows, RowSet
+from .solvers import NO_PENALTY, TRUSTED_ERROR, Cholesky, rank_cutoff, ridge
+from .summaries import EPS, Factor
+
+_EPS32 = float(np.finfo(np.float32).eps)
+_TRUSTED_ERROR32 = 0.05
+_REPAIRABLE_ERROR = TRUSTED_ERROR**0.5  # a correction squares the error
+
+
+@dataclass(frozen=True)
+class Objective:
+    """How an output layer is fitted. `lambda_` is None until a search has chosen it."""
+
+    lnorm: str
+    lambda_: float | None
+    bias: bool = True
+    free_constant: bool = False  # an unpenalised constant, with or without `bias`
+    r_compat: bool = False
+    dtype: str = "float64"
+
+    @property
+    def is_l1(self) -> bool:
+        return self.lnorm == "l1" and (self.lambda_ is None or self.lambda_ >= NO_PENALTY)
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A network with its output layer: one coefficient per feature (the constant first) and target."""
+
+    network: Network
+    objective: Objective
+    coefficients: Array
+    sigma: Array
+
+    def predict(self, X: Array) -> Array:
+        return self.network.predict(X, self.coefficients)
+
+
+@dataclass(frozen=True, eq=False)
+class Reduced:
+    """A small problem with the same solution for the penalised features as the rows themselves."""
+
+    features: Array
+    targets: Array
+    means: Array  # of all columns of Z, taken off if the constant is free; otherwise zero
+    weight: float
+
+
+class Problem:
+    """`rows` may be None if `summarise` and `count` say all that is known of them."""
+
+    def __init__(
+        self,
+        regression: Regression,
+        objective: Objective,
+        rows: RowSet | None,
+        summarise: Summarise | None = None,
+        count: int = 0,
+    ) -> None:
+        if summarise is None:
+            assert rows is not None
+            summarise = own_pass(regression, rows)
+        self.regression, self.objective, self.rows, self.summarise = regression, objective, rows, summarise
+        self.count = count if rows is None else rows.count
+        self.width = width = regression.width
+        self.used = slice(0 if objective.bias or objective.free_constant else 1, width)
+        self.penalised = slice(1, width) if objective.free_constant else self.used
+        self.cutoff = rank_cutoff(self.count, width - self.used.start)
+        self.has_few_rows = self.count < width
+        self.summary: Array | Factor | None = None  # the one that the solution came from
+
+    @staticmethod
+    def of(network: Network, objective: Objective, rows: RowSet) -> Problem:
+        return Problem(output_regression(network, objective, rows), objective, rows)
+
+    @cached_property
+    def reduced(self) -> Reduced:
+        self.summary = factor = self.summarise("factor")
+        matrix = factor.matrix
+        if not np.abs(matrix).max(initial=0) < 1e150:
+            raise ValueError(
+                "The network's features or the response overflow when squared. Rescale the largest "
+                "columns of the data, or pass control={'standardize': True}."
+            )
+        ones = matrix[:, 0]
+        weight, means = float(ones @ ones), np.zeros(matrix.shape[1])
+        if self.objective.free_constant and weight:
+            means = ones @ matrix / weight
+            centred = matrix - np.outer(ones, means)
+            matrix = centred * (
+                np.linalg.norm(centred, axis=0) > self.cutoff * np.linalg.norm(matrix, axis=0)
+            )
+        return Reduced(matrix[:, self.penalised], matrix[:, self.width :], means, weight)
+
+    def solve_reduced(self, lambda_: float, start: Array | None = None) -> Array:
+        small = self.reduced
+        if self.objective.lnorm == "l2" or not lambda_:
+            return ridge(small.features, small.targets, lambda_, self.cutoff)
+        if self.objective.r_compat:
+            return r_sweeps(small.features, small.targets, lambda_, self.cutoff)
+        return lasso(small.features, small.targets, lambda_, start)
+
+    def solve(self, lambda_: float) -> Fit:
+        penalty = lambda_ if lambda_ >= NO_PENALTY else 0.0
+        solution = None
+        if not self.has_few_rows and (self.objective.lnorm == "l2" or not penalty):
+            solution = self._from_single_gram(penalty) or self._from_gram(penalty)
+        coefficients, squares, weight = solution or self._from_factor(penalty)
+        coefficients[0] += self.regression.level
+        freedom = weight - (self.width - self.used.start)
+        sigma = np.sqrt(np.maximum(squares, 0) / freedom) if freedom > 1e-9 * weight else squares * np.nan
+        return Fit(self.regression.network, replace(self.objective, lambda_=lambda_), coefficients, sigma)
+
+    def _from_factor(self, lambda_: float) -> tuple[Array, Array, float]:
+        small = self.reduced
+        coefficients = np.zeros((self.width, self.regression.targets))
+        if not small.weight:  # a bootstrap or a fold can be left with no weight at all
+            return coefficients, coefficients[0].copy(), 0.0
+        coefficients[self.penalised] = beta = self.solve_reduced(lambda_)
+        coefficients[0] += small.means[self.width :] - small.means[: self.width] @ coefficients
+        return coefficients, ((small.targets - small.features @ beta) ** 2).sum(axis=0), small.weight
+
+    def _from_single_gram(self, lambda_: float) -> tuple[Array, Array, float] | None:
+        if self.objective.dtype != "float32":
+            return None
+        solution = self._from_gram(lambda_, single=True)
+        if solution is None:
+            checks.warn(
+                "This problem is too ill-conditioned for dtype='float32', so it was fitted in float64. "
+                "A larger lambda_, fewer neurons or standardize=True may let it use float32."
+            )
+        return solution
+
+    def _from_gram(self, lambda_: float, single: bool = False) -> tuple[Array, Array, float] | None:
+        products = self.summarise("gram32" if single else "gram")
+        if products is None or not np.isfinite(products.diagonal()).all():
+            return None
+        used, width = self.used, self.width
+        own, cross = products[used, used], products[used, width:]
+        penalties = np.full(len(own), lambda_)
+        penalties[0] *= not self.objective.free_constant
+        system = Cholesky.of(own, penalties, self.cutoff)
+        if system is None:
+            return None
+        eps, trusted = (_EPS32, _TRUSTED_ERROR32) if single else (EPS, TRUSTED_ERROR)
+        error = eps * system.sensitivity
+        if error > max(trusted, _REPAIRABLE_ERROR if self.rows is not None else 0):
+            return None
+        coefficients = np.zeros((width, self.regression.targets))
+        coefficients[used] = beta = system.solve(cross)
+        target_squares = products.diagonal()[width:]
+        squares = target_squares - (beta * (2 * cross - own @ beta)).sum(axis=0)
+        rounding = eps * (target_squares + own.diagonal() @ beta**2)
+        if self.rows is not None and (error > trusted or (rounding > trusted * squares).any()):
+            pull, squares = self._residual_pass(self.rows, coefficients)
+            step = system.solve(pull[used] - penalties[:, None] * beta)
+            coefficients[used] += step
+            squares -= (step * (2 * pull[used] - own @ step)).sum(axis=0)
+        self.summary = products
+        return coefficients, squares, products[0, 0]
+
+    def _residual_pass(self, rows: RowSet, coefficients: Array) -> tuple[Array, Array]:
+        """Features times residuals, and the residuals' sums of squares."""
+        regression, width = self.regression, self.width
+
+        def of_block(block: Rows) -> tuple[Array, Array]:
+            Z = regression.weighted(block)
+            residuals = Z[width:] - coefficients.T @ Z[:width]
+            return Z[:width] @ residuals.T, (residuals**2).sum(axis=1)
+
+        return rows.total(of_block, regression.network.cost)
+
+
+def output_regression(network: Network, objective: Objective, rows: RowSet) -> Regression:
+    return Regression(network, rows.targets, rows.level if objective.free_constant else 0.0)

@@ -1,0 +1,175 @@
+"""Training rows, and the blocks in which every pass walks them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from . import Array, twins
+from .stream import Stream
+from .threads import SHORTEST_TASK_SECONDS, ordered_map
+
+Sum = TypeVar("Sum")
+
+_BLOCK_VALUES = 500_000
+_LARGEST_BLOCK_VALUES = 8_000_000
+
+
+class Cost(NamedTuple):
+    """What a pass needs per row. It sets the blocks, so it must not depend on the machine."""
+
+    values: int
+    seconds: float
+    least_rows: int = 1  # a pass that returns a matrix per block wants blocks that outweigh it
+    result_values: int = 0
+
+
+def plain_cost(values: int) -> Cost:
+    return Cost(values, 3e-9 * values)
+
+
+def block_slices(count: int, cost: Cost) -> list[slice]:
+    size = max(_BLOCK_VALUES // cost.values, min(2000, _LARGEST_BLOCK_VALUES // cost.values), cost.least_rows)
+    # A short pass is still cut up, if each piece is worth a thread.
+    pieces = min(4, int(count * cost.seconds / (2 * SHORTEST_TASK_SECONDS)), count // cost.least_rows)
+    blocks = max(math.ceil(count / size), pieces, 1)
+    blocks += blocks % 2 if 1 < blocks < count else 0
+    return [slice(count * k // blocks, count * (k + 1) // blocks) for k in range(blocks)]
+
+
+def map_blocks(function: Callable[[slice], Sum], count: int, cost: Cost) -> Iterator[Sum]:
+    slices = block_slices(count, cost)
+    if len(slices) == 1:
+        return iter([function(slices[0])])
+    return ordered_map(
+        function, slices, len(slices), True, cost.values * slices[0].stop + cost.result_values + 1
+    )
+
+
+def fill_blocks(out: Array, function: Callable[[slice], Array], cost: Cost) -> Array:
+    """Fill `out` along its first axis with `function` of each block of rows."""
+
+    def fill(block: slice) -> None:
+        out[block] = function(block)
+
+    for _ in map_blocks(fill, len(out), cost):
+        pass
+    return out
+
+
+def add(left: Any, right: Any) -> Any:
+    """Merge two summaries; tuples and lists merge entry by entry."""
+    if isinstance(left, tuple | list):
+        return type(left)(map(add, left, right))
+    return left + right
+
+
+def dense(X: Any) -> Array:
+    return X if isinstance(X, np.ndarray) else X.toarray()
+
+
+class RowSet(Protocol):
+    """Rows that can be summarised block by block, wherever they are kept."""
+
+    @property
+    def count(self) -> int: ...
+    @property
+    def inputs(self) -> int: ...
+    @property
+    def targets(self) -> int: ...
+    @property
+    def level(self) -> Array:
+        """Roughly the mean of y. Taking it off keeps sums of squares from cancelling."""
+
+    def total(self, function: Callable[[Rows], Sum], cost: Cost) -> Sum:
+        """The sum of `function` over blocks of the rows."""
+
+    def transform(self, function: Callable[[Rows], Rows], *, keep: bool = False) -> RowSet:
+        """The rows that `function` makes of each part; `keep` if later rows will build on them."""
+
+    def bootstrap(self, stream: Stream) -> RowSet:
+        """A resample with replacement, as counts on the distinct rows drawn."""
+
+    def folded(self, stream: Stream, folds: int) -> RowSet:
+        """The same rows, each in a fold and sorted by it within every block."""
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Rows in memory."""
+
+    X: Array | sparse.csr_array
+    y: Array
+    weights: Array | None = None
+    fold: Array | None = None
+    leaving: Array | None = None  # the weight that goes when a row is left out; see `twins`
+
+    @property
+    def count(self) -> int:
+        return len(self.y)
+
+    @property
+    def inputs(self) -> int:
+        return self.X.shape[1]
+
+    @property
+    def targets(self) -> int:
+        return self.y.shape[1]
+
+    @property
+    def row_weights(self) -> Array:
+        return np.ones(self.count) if self.weights is None else self.weights
+
+    @cached_property
+    def level(self) -> Array:
+        return self.y.mean(axis=0)
+
+    def __getitem__(self, index: slice | Array) -> Rows:
+        parts = (self.y, self.weights, self.fold, self.leaving)
+        y, *rest = (None if part is None else part[index] for part in parts)
+        assert y is not None
+        return Rows(self.X[index], y, *rest)
+
+    def weighted(self, weights: Array) -> Rows:
+        """These rows with their weights multiplied by `weights`."""
+        return replace(self, weights=weights if self.weights is None else weights * self.weights)
+
+    def without_weightless(self) -> Rows:
+        if self.weights is None or self.weights.all():
+            return self
+        return self[np.flatnonzero(self.weights)]
+
+    def with_leaving(self) -> Rows:
+        return replace(self, leaving=twins.leaving_weights(self.X, self.y, self.row_weights))
+
+    def total(self, function: Callable[[Rows], Sum], cost: Cost) -> Sum:
+        whole = slice(0, self.count)
+        return reduce(add, map_blocks(lambda b: function(self if b == whole else self[b]), self.count, cost))
+
+    def transform(self, function: Callable[[Rows], Rows], *, keep: bool = False) -> Rows:
+        return function(self)
+
+    def bootstrap_counts(self, stream: Stream) -> Array:
+        return np.bincount(stream.with_replacement(self.count, self.count), minlength=self.count)
+
+    def bootstrap(self, stream: Stream) -> Rows:
+        return self.weighted(self.bootstrap_counts(stream).astype(np.float64)).without_weightless()
+
+    def folded(self, stream: Stream, folds: int, first: int = 0) -> Rows:
+        """R's folds: runs of a random order, then the leftover rows one each from fold `first` on."""
+        order = stream.without_replacement(self.count, self.count)
+        runs = np.repeat(np.arange(folds), self.count // folds)
+        fold = np.concatenate([runs, (first + np.arange(self.count % folds)) % folds])
+        by_fold = np.argsort(fold, kind="stable")
+        return replace(self[order[by_fold]], fold=fold[by_fold])
+
+    def fold_slices(self, folds: int) -> list[slice]:
+        assert self.fold is not None
+        edges = np.searchsorted(self.fold, np.arange(folds + 1)).tolist()
+        return [slice(start, stop) for start, stop in zip(edges, edges[1:])]

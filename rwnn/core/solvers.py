@@ -1,0 +1,84 @@
+"""Penalised least squares on small dense matrices."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular
+
+from . import Array
+from .summaries import EPS, Factor
+
+NO_PENALTY = 1e-8  # a lambda below this means plain least squares
+TRUSTED_ERROR = 2e-7
+
+
+def rank_cutoff(rows: int, columns: int) -> float:
+    """Singular values below this share of the largest count as zero."""
+    return max(rows, columns) * EPS
+
+
+@dataclass(frozen=True, eq=False)
+class Cholesky:
+    """A positive definite system, scaled to unit diagonal."""
+
+    triangle: Array
+    scale: Array
+    sensitivity: float  # by how much a relative error in the matrix can grow in the solution
+
+    @staticmethod
+    def of(matrix: Array, ridge: float | Array, cutoff: float) -> Cholesky | None:
+        """Factor ``matrix + diag(ridge)``; None if it has a singular value near the rank cut-off."""
+        diagonal = matrix.diagonal() + ridge
+        trace = diagonal.sum()
+        if not 0 < trace < math.inf:
+            return None
+        if not diagonal.all():  # a dead column gets a zero coefficient whatever its diagonal is
+            diagonal[diagonal == 0] = trace
+        scale = diagonal[:, None] ** -0.5
+        unit = matrix * scale
+        unit *= scale.T
+        unit.flat[:: len(unit) + 1] = 1
+        triangle, failed = lapack.dpotrf(unit.T, lower=True, overwrite_a=True, clean=False)
+        if failed:
+            return None
+        smallest_eigenvalue = lapack.dpocon(triangle, 1.0, "L")[0]
+        if not smallest_eigenvalue * diagonal.min() > cutoff**2 * trace:
+            return None
+        return Cholesky(triangle, scale, 1 / smallest_eigenvalue)
+
+    def solve(self, right: Array) -> Array:
+        return self.scale * lapack.dpotrs(self.triangle, self.scale * right, lower=True)[0]
+
+
+def ridge(features: Array, targets: Array, lambda_: float, cutoff: float) -> Array:
+    """Minimise ``|targets - features b|^2 + lambda |b|^2``; at lambda 0, the minimiser of least norm."""
+    rows, columns = features.shape
+    if rows < columns:
+        dual = Cholesky.of(features @ features.T, lambda_, cutoff)
+        if dual and dual.sensitivity * EPS < TRUSTED_ERROR:
+            return features.T @ dual.solve(targets)
+        if lambda_:  # ridge is the exact fit of least norm once each row has a slack column
+            features = np.hstack([features, math.sqrt(lambda_) * np.eye(rows)])
+    elif lambda_:
+        both = np.hstack([features, targets])
+        penalty = np.diag(np.where(np.arange(both.shape[1]) < columns, math.sqrt(lambda_), 0))
+        triangle = (Factor.of(both.T) + Factor(penalty)).matrix
+        return solve_triangular(triangle[:columns, :columns], triangle[:columns, columns:])
+    return np.linalg.lstsq(features, targets, rcond=cutoff)[0][:columns]
+
+
+def simplex_weights(errors: Array) -> Array:
+    """Minimise ``|errors w|^2 + 1e-8 |w|^2`` over non-negative w that sum to 1.
+
+    The objective is homogeneous, so a penalised sum gives the same direction as a constrained one.
+    """
+    from scipy.optimize import nnls
+
+    members = errors.shape[1]
+    system = np.vstack([errors, 1e-4 * np.eye(members)])
+    system /= np.linalg.norm(system, axis=0).min()
+    weights = nnls(np.vstack([system, np.ones(members)]), np.append(np.zeros(len(system)), 1.0))[0]
+    return weights / weights.sum()

@@ -1,0 +1,83 @@
+"""One decomposition that gives ridge's held-out error at every lambda."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from . import Array
+from .solvers import NO_PENALTY
+from .summaries import EPS
+
+# Eigenvalues of a Gram matrix are reliable down to about this share of the largest.
+GRAM_RANGE = 1e-10
+_STEPS_PER_DECADE = 4
+
+
+def lambda_grid(high: float, low: float) -> Array:
+    """Descending powers of ten in quarter steps: round values, which rounding in the ends does not move."""
+    top, bottom = (round(_STEPS_PER_DECADE * np.log10(max(end, NO_PENALTY))) for end in (high, low))
+    return np.maximum(10.0 ** (np.arange(top, bottom - 1, -1) / _STEPS_PER_DECADE), NO_PENALTY)
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """With the features as U S V': V', the squares of S, V' features' targets, and |targets|^2."""
+
+    directions: Array
+    values: Array
+    cross: Array
+    target_squares: float
+
+    @staticmethod
+    def from_gram(products: Array, features: int) -> Spectrum:
+        values, vectors = np.linalg.eigh(products[:features, :features])
+        kept = values > EPS * values[-1]
+        directions = vectors.T[kept]
+        cross = directions @ products[:features, features:]
+        return Spectrum(directions, values[kept], cross, products.diagonal()[features:].sum())
+
+    @staticmethod
+    def from_few_rows(features: Array, targets: Array) -> Spectrum:
+        """Through the rows' Gram matrix, which is the smaller one."""
+        values, vectors = np.linalg.eigh(features @ features.T)
+        kept = values > len(values) * EPS * values[-1]
+        left, singular = vectors.T[kept], np.sqrt(values[kept])[:, None]
+        return Spectrum(
+            left @ features / singular, values[kept], singular * (left @ targets), (targets**2).sum()
+        )
+
+    @staticmethod
+    def from_factor(features: Array, targets: Array, cutoff: float) -> Spectrum:
+        left, singular, directions = np.linalg.svd(features, full_matrices=False)
+        kept = singular > cutoff * singular[0]
+        cross = singular[kept, None] * (left.T[kept] @ targets)
+        return Spectrum(directions[kept], singular[kept] ** 2, cross, (targets**2).sum())
+
+    @property
+    def top(self) -> float:
+        return float(self.values.max(initial=0))
+
+    def least_lambda(self) -> float:
+        """A stand-in for lambda 0 at which rows of leverage 1 still have their limit as held-out error."""
+        if not len(self.values):
+            return 0.0
+        smallest = self.values.min()
+        return smallest * np.sqrt(EPS * np.sqrt(self.top / smallest))
+
+    def generalised_errors(self, lambdas: Array, rows: float, fixed_terms: int) -> Array:
+        """Generalised cross-validation: the residual sum of squares with every leverage set to the mean."""
+        inverse = 1 / (self.values + lambdas[:, None])
+        explained = (inverse + inverse**2 * lambdas[:, None]) @ (self.cross**2).sum(axis=1)
+        room = 1 - (fixed_terms + inverse @ self.values) / rows
+        return np.maximum(self.target_squares - explained, 0) / np.maximum(room, EPS) ** 2
+
+    def residuals(self, features: Array, targets: Array, lambdas: Array) -> tuple[Array, Array]:
+        """A block's residuals (lambdas, targets, rows) and leverages per unit of weight (lambdas, rows)."""
+        projected = self.directions @ features
+        inverse = 1 / (self.values + lambdas[:, None])
+        slopes = (inverse[:, None, :] * self.cross.T).reshape(len(lambdas) * len(targets), -1)
+        residuals = targets - (slopes @ projected).reshape(len(lambdas), *targets.shape)
+        projected *= projected
+        return residuals, inverse @ projected
