@@ -1,0 +1,236 @@
+"""Turns an expression into a program: resolves its names and learns its state from the training rows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .functions import FUNCTIONS, canonical, ufunc_name
+from .program import Apply, Column, Step, UserCall, blaming, columns_read, constant_of, run
+from .samples import Sample
+from .syntax import PREFIX, Call, Chain, Literal, Mistake, Name, Node, deparse
+from .table import Source, Table, as_value, nearest
+from .values import Value, logical, number
+
+Steps = list[Step]
+
+_NAMED_CONSTANTS = {
+    **dict.fromkeys(["T", "True"], logical(True)),
+    **dict.fromkeys(["F", "False"], logical(False)),
+    **dict.fromkeys(["pi", "np.pi", "math.pi"], number(math.pi)),
+    "np.inf": number(math.inf),
+    "np.nan": number(math.nan),
+}
+_NO_TABLE = Table({})
+
+
+def _is_constant(steps: Steps) -> bool:
+    return len(steps) == 1 and isinstance(steps[0], Value)
+
+
+def _is_data(thing: Any) -> bool:
+    is_array = hasattr(thing, "__array__") and not isinstance(thing, type)
+    return is_array or isinstance(thing, bool | int | float | str | list | tuple | range)
+
+
+def _label(node: Node) -> str:
+    text = deparse(node)
+    return text if len(text) <= 100 else text[:97] + "..."
+
+
+class Compiler:
+    """`scope` holds the caller's variables, for the names that are not columns."""
+
+    def __init__(self, source: Source, scope: Mapping[str, Any]) -> None:
+        self.source, self.scope = source, scope
+        self._columns: dict[str, Column] = {}
+
+    def variable(self, node: Node) -> tuple[Step, ...]:
+        steps = self._compile(node)
+        if _is_constant(steps):
+            rows = self.source.whole and self.source.whole.rows
+            length = len(run(tuple(steps), None).data)
+            if length == rows:
+                raise Mistake(
+                    f"{_label(node)} is made of constants; add it to the data as a column.", node.at
+                )
+            raise Mistake(
+                f"{_label(node)} has {length:,} value{'s' * (length != 1)}, not one per row.", node.at
+            )
+        return tuple(steps)
+
+    def from_scope(self, node: Name) -> Value | None:
+        thing = self.scope.get(node.name)
+        if not _is_data(thing):
+            return None
+        with blaming(f"The variable {node.name!r}", node.at):
+            return as_value(thing)
+
+    def _compile(self, node: Node, as_option: bool = False) -> Steps:
+        if isinstance(node, Literal):
+            return [as_value([node.value])]
+        if isinstance(node, Name):
+            return [self._name(node, as_option)]
+        if isinstance(node, Chain):
+            steps = self._compile(node.operands[0], as_option)
+            for symbol, operand, at in zip(node.operators, node.operands[1:], node.places):
+                right = self._compile(operand, as_option or symbol == "%in%")
+                steps = self._operator(symbol, steps, right, at)
+            return steps
+        name = "prefix " + node.function if node.function in PREFIX else canonical(node.function)
+        if name in ("(", "I") and len(node.arguments) == 1:
+            return self._compile(node.arguments[0], as_option)
+        settled: dict[str, Any] = {}
+        if ufunc := ufunc_name(name):
+            name, settled = "numpy ufunc", {"name": ufunc}
+            if any(node.keywords):
+                raise Mistake(f"{node.function} takes no named arguments in a formula.", node.at)
+        elif name not in FUNCTIONS or " " in node.function:
+            return self._user_call(node, as_option)
+        elif name == "cbind":
+            settled = {"labels": [key or deparse(part) for key, part in zip(node.keywords, node.arguments)]}
+        label = _label(node)
+        with blaming(label, node.at):
+            value_nodes, option_nodes = FUNCTIONS[name].match(node.arguments, node.keywords)
+        values, options = [], {}
+        for part in value_nodes:
+            values.append(self._compile(part, as_option))
+        for key, part in option_nodes.items():
+            options[key] = self._compile(part, as_option=True)
+        if name == "poly" and len(values) == 2 and _is_constant(values[1]):
+            options["degree"] = values.pop()
+        return self._apply(name, values, options, label, node.at, settled)
+
+    def _name(self, node: Name, as_option: bool) -> Step:
+        name, table = node.name, self.source.whole
+        if name in self._columns and (name in self.source.position or not as_option):
+            return self._columns[name]
+        if name in self.source.position:
+            value = self.source.column_levels(name)
+        elif (found := self.from_scope(node)) is None:
+            if name in _NAMED_CONSTANTS:
+                return _NAMED_CONSTANTS[name]
+            raise Mistake(self._unknown(name), node.at)
+        elif as_option or table is None or len(found.data) != table.rows or table.rows == 1:
+            return found
+        else:
+            value = table.add(name, found)
+        levels = value.levels if value.kind in ("factor", "ordered") else ()
+        self._columns[name] = Column(name, value.kind, levels, value.names if len(value.names) > 1 else ())
+        return self._columns[name]
+
+    def _unknown(self, name: str) -> str:
+        if name == ".":
+            return "'.' stands for the other columns only among the terms on the right, not inside a call."
+        message = f"{name!r} is neither a column of the data nor a variable where the model is fitted."
+        for column in self.source.position:
+            for separator in ";\t,":
+                if name in column.replace('"', "").split(separator):
+                    return f"{message} The column {column!r} looks like several: read the file with sep={separator!r}."
+        if self.source.position and all(
+            column.startswith("Unnamed: ") for column in list(self.source.position)[1:2]
+        ):
+            advice = nearest(name, self.source.position)
+            return message + (advice or " If the file has lines above its header, read it with skiprows=.")
+        return message + nearest(name, self.source.position)
+
+    def _operator(self, symbol: str, left: Steps, right: Steps, at: int) -> Steps:
+        label = f"The operator {symbol}"
+        if symbol == "%in%":
+            return self._apply(symbol, [left], {"table": right}, label, at)
+        if symbol != ":":
+            return self._apply(symbol, [left, right], {}, label, at)
+        if all(self._sample(side).example.kind in ("factor", "ordered") for side in (left, right)):
+            return self._apply("interaction", [left, right], {}, label, at, {"sep": ":", "lex_order": True})
+        return self._apply("seq", [], {"from_": left, "to": right}, label, at)
+
+    def _sample(self, steps: Steps) -> Sample:
+        return Sample(partial(run, tuple(steps)), _NO_TABLE if _is_constant(steps) else self.source)
+
+    def _apply(
+        self,
+        name: str,
+        values: list[Steps],
+        option_steps: dict[str, Steps],
+        label: str,
+        at: int,
+        settled: dict[str, Any] | None = None,
+    ) -> Steps:
+        function, options = FUNCTIONS[name], dict(settled or {})
+        constant = all(map(_is_constant, values))
+        with blaming(label, at):
+            for key, steps in option_steps.items():
+                if not _is_constant(steps):
+                    raise ValueError(f"{key.rstrip('_')!r} must be a constant, not a column")
+                options[key] = constant_of(run(tuple(steps), None))
+            if function.constants_only and not constant:
+                raise ValueError("it joins constants; cbind() joins columns")
+            if function.learn:
+                options = function.learn(*map(self._sample, values), **options)
+                if isinstance(options, Value):
+                    return [options]
+            for steps in values:
+                if (
+                    not constant
+                    and _is_constant(steps)
+                    and (length := len(run(tuple(steps), None).data)) != 1
+                ):
+                    raise ValueError(
+                        f"it pairs a column with {length:,} values, and needs one, or one per row"
+                    )
+        return self._joined(values, Apply(name, len(values), options, label, at))
+
+    @staticmethod
+    def _joined(arguments: Sequence[Steps], last: Step) -> Steps:
+        constant = all(map(_is_constant, arguments))
+        steps = arguments[0] if arguments else []  # extended in place, so a long chain takes linear time
+        for more in [*arguments[1:], [last]]:
+            steps.extend(more)
+        return [run(tuple(steps), None)] if constant else steps
+
+    def _user_call(self, node: Call, as_option: bool) -> Steps:
+        function, label = self.scope.get(node.function), _label(node)
+        if canonical(node.function) == "offset":
+            raise Mistake(
+                "offset() has no meaning in these networks. Subtract it from the response.", node.at
+            )
+        if node.function == "I":
+            raise Mistake("I() takes one argument.", node.at)
+        if not callable(function):
+            known = [name for name in FUNCTIONS if name[0].isalpha() and " " not in name]
+            raise Mistake(
+                f"The function {node.function!r} is not known.{nearest(node.function, known)}", node.at
+            )
+        arguments = []
+        for part in node.arguments:
+            arguments.append(self._compile(part, as_option))
+        constant = tuple(map(_is_constant, arguments))
+        steps = self._joined(arguments, UserCall(function, node.keywords, constant, label, node.at))
+        if _is_constant(steps):
+            return steps
+        with blaming(label, node.at):
+            value = self._sample(steps).in_memory()
+            table = self.source.whole
+            assert table is not None and table.rows is not None
+            if len(value.data) != table.rows:
+                return [value]  # a summary, which keeps its training value like mean(x)
+            for rows in (slice(0, 1), slice(table.rows // 2, None)):
+                part_table = Table(
+                    {column.name: table.column(column.name)[rows] for column in columns_read(tuple(steps))}
+                )
+                if not _agree(run(tuple(steps), part_table), value[rows]):
+                    raise ValueError(
+                        "its result for a row depends on the other rows, so it could not predict new ones. "
+                        "Pass it what it needs as arguments, as in f(x, mean(x))"
+                    )
+        return steps
+
+
+def _agree(first: Value, second: Value) -> bool:
+    if first.is_coded or second.is_coded:
+        return first.tolist() == second.tolist()
+    return first.data.shape == second.data.shape and np.allclose(first.data, second.data, 1e-9, 1e-300, True)

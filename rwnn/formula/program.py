@@ -1,0 +1,161 @@
+"""A variable as a flat list of steps with nothing left to learn, so each row depends only on itself."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core import checks
+from .functions import FUNCTIONS
+from .syntax import Mistake
+from .table import Table, as_value
+from .values import Level, Value, number
+
+_WORDS = {"number": "numbers", "logical": "True and False", "text": "text"}
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Column:
+    """Reads a column and holds it to the kind that it had in training."""
+
+    name: str
+    kind: str = "number"
+    levels: tuple[Level, ...] = ()  # of a categorical
+    names: tuple[str, ...] = ()  # of a matrix's columns
+
+    def _missing(self, rows: int) -> Value:
+        if self.kind in ("number", "logical"):
+            return Value(
+                self.kind, np.full((rows, len(self.names)) if self.names else rows, np.nan), (), self.names
+            )
+        return Value(self.kind, np.full(rows, -1), self.levels)
+
+    def _matrix(self, table: Table) -> Value:
+        if self.name not in table and all(name in table for name in self.names):
+            return number(np.column_stack([Column(name).read(table).data for name in self.names]), self.names)
+        value = table.column(self.name)
+        data = checks.matrix(f"Column {self.name!r}", None if value.is_coded else value.data, len(self.names))
+        if value.names != self.names and set(value.names) == set(self.names):
+            data = data[:, [value.names.index(name) for name in self.names]]
+        return number(data, self.names)
+
+    def read(self, table: Table | None) -> Value:
+        if table is None:
+            return self._missing(0)
+        if self.names:
+            return self._matrix(table)
+        value = table.column(self.name)
+        if value.data.ndim == 2:
+            value = Value(value.kind, checks.matrix(f"Column {self.name!r}", value.data, 1)[:, 0])
+        if value.kind == self.kind and self.kind in _WORDS:
+            return value
+        present = value.present()
+        if not present:
+            return self._missing(len(value.data))
+        if self.kind in ("factor", "ordered"):
+            with blaming(f"Column {self.name!r}"):
+                return Value(self.kind, value.known_codes(self.levels), self.levels)
+        for level in present:
+            if isinstance(level, str) != (self.kind == "text") or (
+                self.kind == "logical" and level not in (0, 1)
+            ):
+                odd = next((v for v in present if np.isnan(pd.to_numeric(v, errors="coerce"))), level)
+                raise ValueError(
+                    f"Column {self.name!r} held {_WORDS[self.kind]} in training, but now holds {odd!r}."
+                )
+        if self.kind == "text":
+            return Value("text", value.data, value.levels)
+        numbers = [np.nan if isinstance(level, str) else level for level in value.levels]
+        return Value(self.kind, value.per_level(numbers, np.nan) if value.is_coded else value.data)
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Apply:
+    """Calls a function of the table on the last `count` results."""
+
+    function: str
+    count: int
+    options: dict[str, Any]
+    label: str
+    at: int
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class UserCall:
+    """Calls the user's own function on the last results, one for each of the `keywords`."""
+
+    function: Callable[..., Any]
+    keywords: tuple[str | None, ...]
+    constant: tuple[bool, ...]
+    label: str
+    at: int
+
+
+Step = Column | Value | Apply | UserCall
+Program = tuple[Step, ...]
+
+
+@contextmanager
+def blaming(subject: str, at: int | None = None) -> Iterator[None]:
+    """Say what a bare complaint is about, and where that is in the formula."""
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except ValueError as error:
+        message = f"{subject}: {str(error).rstrip('.')}."
+        raise (ValueError(message) if at is None else Mistake(message, at)) from None
+
+
+def constant_of(value: Value) -> Any:
+    """A constant as plain data: one entry alone, or a list."""
+    entries = value.tolist()
+    return entries[0] if len(entries) == 1 else entries
+
+
+def _for_user(value: Value, constant: bool) -> Any:
+    if constant:
+        plain = constant_of(value)
+        if isinstance(plain, float) and plain.is_integer():
+            return int(plain)
+        return np.array(plain).reshape(value.data.shape) if isinstance(plain, list) else plain
+    if value.is_coded:
+        return np.array(value.tolist(), object)
+    return value.data == 1 if value.kind == "logical" and not value.missing.any() else value.data.copy()
+
+
+def _call_user(step: UserCall, values: list[Value]) -> Value:
+    given = list(zip(step.keywords, map(_for_user, values, step.constant)))
+    try:
+        result = step.function(
+            *(v for k, v in given if k is None), **{k: v for k, v in given if k is not None}
+        )
+    except Exception as error:
+        raise Mistake(f"{step.label} failed with {type(error).__name__}: {error}", step.at) from error
+    return as_value(result)
+
+
+def run(program: Program, table: Table | None) -> Value:
+    """Evaluate on a table's rows, or on no rows if there is no table."""
+    stack: list[Value] = []
+    for step in program:
+        if isinstance(step, Column | Value):
+            stack.append(step.read(table) if isinstance(step, Column) else step)
+            continue
+        first = len(stack) - (step.count if isinstance(step, Apply) else len(step.keywords))
+        with blaming(step.label, step.at):
+            if isinstance(step, Apply):
+                result = FUNCTIONS[step.function].apply(*stack[first:], **step.options)  # type: ignore[misc]
+            else:
+                result = _call_user(step, stack[first:])
+        stack[first:] = [result.vector() if result.data.shape[1:] == (1,) else result]
+    (result,) = stack
+    return result
+
+
+def columns_read(program: Program) -> Iterator[Column]:
+    return (step for step in program if isinstance(step, Column))

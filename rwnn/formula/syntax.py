@@ -1,0 +1,293 @@
+"""Reads a formula as an R expression, with R's precedence, and writes expressions back as R does."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import NamedTuple
+
+DEEPEST_NESTING = 100
+_DEEPEST_TREE = 310  # room for a few operators per level, well inside Python's recursion limit
+
+
+class FormulaError(ValueError):
+    """A formula that cannot be read or evaluated."""
+
+
+class Mistake(Exception):
+    """A problem at a position in the formula; `located` adds the formula for the user."""
+
+    def __init__(self, message: str, at: int) -> None:
+        super().__init__(message, at)
+        self.message, self.at = message, at
+
+    def located(self, formula: str) -> FormulaError:
+        start = max(0, self.at - 40)
+        before = "..." * (start > 0) + formula[start : self.at]
+        after = formula[self.at : self.at + 40] + "..." * (len(formula) > self.at + 40)
+        line = re.sub(r"\s", " ", before + after)
+        return FormulaError(
+            f"{self.message}\nAt position {self.at + 1} of the formula:\n  {line}\n  {' ' * len(before)}^"
+        )
+
+
+@contextmanager
+def locating(formula: str) -> Iterator[None]:
+    try:
+        yield
+    except Mistake as mistake:
+        raise mistake.located(formula) from mistake.__cause__
+
+
+@dataclass(frozen=True, slots=True)
+class Name:
+    name: str
+    at: int
+
+
+@dataclass(frozen=True, slots=True)
+class Literal:
+    value: float | str | bool | None  # None is NA
+    at: int
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """A function call; also brackets, whose function is "(", and the prefix operators."""
+
+    function: str
+    arguments: tuple[Node, ...]
+    keywords: tuple[str | None, ...]
+    at: int
+
+
+@dataclass(frozen=True, slots=True)
+class Chain:
+    """Operators of one precedence, applied from the left. It is flat, so a long sum is not deep."""
+
+    operands: tuple[Node, ...]
+    operators: tuple[str, ...]
+    places: tuple[int, ...]
+    at: int
+
+
+Node = Name | Literal | Call | Chain
+
+_COMPARISON, _POWER = 5, 11
+_INFIX = (
+    {"~": 1, "|": 2, "&": 3}
+    | dict.fromkeys(["==", "!=", "<", "<=", ">", ">="], _COMPARISON)
+    | {"+": 6, "-": 6, "*": 7, "/": 7, "%%": 8, "%/%": 8, "%in%": 8, ":": 9, "^": _POWER}
+)
+PREFIX = {"!": 4, "-": 10, "+": 10}
+_CONSTANTS = {"TRUE": True, "FALSE": False, "NA": None, "Inf": float("inf"), "NaN": float("nan")}
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
+_ADVICE = {
+    "$": "Pass the frame as data= and use its column names.",
+    "[": "Indexing is not supported; make that column in the data.",
+    "&&": "Use & for a condition on every row.",
+    "||": "Use | for a condition on every row.",
+    "=": "Use == to compare.",
+    "<-": "Write '< -' to compare with a negative number.",
+    **dict.fromkeys("'\"`", "This quote is never closed."),
+}
+
+# Combining marks and the scripts that use them are letters to R, but not to Python's \w.
+_LETTER = r"\w.\u0300-\u036f\u0900-\u0dff\u0e31-\u0e4e"
+_PLAIN_NAME = rf"(?!\d|\.\d)[{_LETTER}]+"
+_TOKEN = re.compile(
+    rf"""(?P<space>\s+|\#[^\n]*)
+    |(?P<number>(?:0[xX][0-9a-fA-F]+|(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)L?)
+    |(?P<name>{_PLAIN_NAME})
+    |(?P<quoted>`(?:[^`\\]|\\.)*`)
+    |(?P<string>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
+    |(?P<symbol>%[^%\s]*%|\*\*|::|&&|\|\||<-|[<>=!]=|.)""",
+    re.VERBOSE | re.DOTALL,
+)
+
+
+class _Token(NamedTuple):
+    kind: str
+    text: str
+    at: int
+
+
+def _unescaped(text: str, at: int) -> str:
+    def character(match: re.Match[str]) -> str:
+        code = match[1]
+        if len(code) > 1:
+            return chr(int(code[1:], 16))
+        if code.isalnum() and code not in _ESCAPES:
+            raise Mistake(f"The escape \\{code} is not understood.", at)
+        return _ESCAPES.get(code, code)
+
+    return re.sub(r"\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|.)", character, text[1:-1], flags=re.DOTALL)
+
+
+def _tokens(text: str) -> Iterator[_Token]:
+    for match in _TOKEN.finditer(text):
+        if match.lastgroup != "space":
+            yield _Token(str(match.lastgroup), "^" if match[0] == "**" else match[0], match.start())
+    yield from [_Token("end", "", len(text))] * 2
+
+
+class _Parser:
+    def __init__(self, text: str) -> None:
+        self.tokens = list(_tokens(text))
+        self.position = 0
+        self.nesting = self.depth = 0
+
+    @property
+    def next(self) -> _Token:
+        return self.tokens[self.position]
+
+    def take(self) -> _Token:
+        self.position += 1
+        return self.tokens[self.position - 1]
+
+    def accept(self, symbol: str) -> bool:
+        found = self.next.text == symbol
+        self.position += found
+        return found
+
+    def unexpected(self, wanted: str) -> Mistake:
+        token = self.next
+        found = "the end of the formula" if token.kind == "end" else repr(token.text[:40])
+        advice = _ADVICE.get(token.text, "")
+        if token.kind == "name" and self.tokens[self.position - 1].kind in ("name", "number"):
+            advice = "Put a name that has spaces or starts with a digit in backticks."
+        return Mistake(f"Expected {wanted} but found {found}. {advice}".strip(), token.at)
+
+    def expression(self, weakest: int, nested: bool = False) -> Node:
+        """Parse while operators bind at least as tightly as `weakest`."""
+        self.nesting += nested
+        self.depth += 1
+        if self.nesting > DEEPEST_NESTING or self.depth > _DEEPEST_TREE:
+            raise Mistake(f"The formula is nested over {DEEPEST_NESTING} deep.", self.next.at)
+        node = self.operand()
+        while (level := _INFIX.get(self.next.text, 0)) >= weakest:
+            operands, operators = [node], []
+            while _INFIX.get(self.next.text) == level:
+                if operators and level == _COMPARISON:
+                    raise Mistake("Comparisons cannot be chained; join them with &.", self.next.at)
+                operators.append(self.take())
+                operands.append(self.expression(level + (level != _POWER), nested=level == _POWER))
+            symbols, places = tuple(o.text for o in operators), tuple(o.at for o in operators)
+            node = Chain(tuple(operands), symbols, places, node.at)
+        self.nesting -= nested
+        self.depth -= 1
+        return node
+
+    def operand(self) -> Node:
+        if self.next.kind in ("end", "symbol") and self.next.text not in ("(", *PREFIX):
+            raise self.unexpected("a name, a number or '('")
+        kind, text, at = self.take()
+        if kind == "number":
+            digits = text.removesuffix("L")
+            return Literal(float.fromhex(digits[:200]) if "x" in digits.lower() else float(digits), at)
+        if kind == "string":
+            return Literal(_unescaped(text, at), at)
+        if text in PREFIX:
+            return Call(text, (self.expression(PREFIX[text], nested=True),), (None,), at)
+        if text == "(":
+            inner = self.expression(2, nested=True)
+            if not self.accept(")"):
+                raise self.unexpected("')'")
+            return Call("(", (inner,), (None,), at)
+        if text in _CONSTANTS:
+            return Literal(_CONSTANTS[text], at)
+        name = _unescaped(text, at) if kind == "quoted" else text
+        if self.accept("::"):
+            if self.next.kind != "name" or self.tokens[self.position + 1].text != "(":
+                raise self.unexpected("a function call")
+            name += "::" + self.take().text
+        if not self.accept("("):
+            return Name(name, at)
+        if name in ("(", *PREFIX):
+            raise Mistake(f"`{name}` cannot be called as a function.", at)
+        arguments, keywords = [], []
+        while not self.accept(")"):
+            if keywords and not self.accept(","):
+                raise self.unexpected("',' or ')'")
+            keywords.append(self.keyword())
+            arguments.append(self.expression(2, nested=True))
+        return Call(name, tuple(arguments), tuple(keywords), at)
+
+    def keyword(self) -> str | None:
+        if self.next.kind not in ("name", "quoted", "string") or self.tokens[self.position + 1].text != "=":
+            return None
+        kind, text, at = self.take()
+        self.take()
+        return text if kind == "name" else _unescaped(text, at)
+
+
+def parse(formula: str) -> tuple[Node, Node]:
+    """The two sides of a formula."""
+    parser = _Parser(formula)
+    if parser.next.text == "~":
+        raise Mistake("The formula needs a response to the left of '~'.", parser.next.at)
+    left = parser.expression(2)
+    if not parser.accept("~"):
+        raise parser.unexpected("'~', as in 'y ~ x',")
+    right = parser.expression(2)
+    if parser.next.kind != "end":
+        raise parser.unexpected("an operator or the end of the formula")
+    return left, right
+
+
+def names_in(node: Node) -> Iterator[Name]:
+    """Every variable name in an expression, from left to right."""
+    pending = [node]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, Name):
+            yield node
+        elif not isinstance(node, Literal):
+            pending.extend(reversed(node.arguments if isinstance(node, Call) else node.operands))
+
+
+def number_text(value: float, digits: int = 15) -> str:
+    """A number as R prints it: in fixed notation unless scientific is shorter."""
+    if value - value:
+        return "NaN" if value != value else "Inf" if value > 0 else "-Inf"
+    mantissa, exponent = f"{value + 0.0:.{digits - 1}e}".split("e")
+    mantissa = mantissa.rstrip("0").rstrip(".")
+    decimals = max(0, len(mantissa.partition(".")[2]) - int(exponent))
+    return min(f"{value + 0.0:.{decimals}f}", f"{mantissa}e{exponent}", key=len)
+
+
+_is_plain_name = re.compile(_PLAIN_NAME).fullmatch
+
+
+def _name_text(name: str) -> str:
+    if _is_plain_name(name) and name not in _CONSTANTS:
+        return name
+    return "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"
+
+
+def deparse(node: Node) -> str:
+    """The text that R would give an expression. It names design columns and identifies variables."""
+    if isinstance(node, Name):
+        return _name_text(node.name)
+    if isinstance(node, Literal):
+        if isinstance(node.value, str):
+            return '"' + node.value.replace("\\", "\\\\").replace('"', '\\"') + '"'
+        if isinstance(node.value, float):
+            return number_text(node.value)
+        return "NA" if node.value is None else str(node.value).upper()
+    if isinstance(node, Chain):
+        parts = [deparse(node.operands[0])]
+        for operator, operand in zip(node.operators, node.operands[1:]):
+            parts += [
+                operator if operator in ("/", "^", ":", "%%", "%/%") else f" {operator} ",
+                deparse(operand),
+            ]
+        return "".join(parts)
+    parts = []
+    for keyword, argument in zip(node.keywords, node.arguments):
+        parts.append(("" if keyword is None else f"{_name_text(keyword)} = ") + deparse(argument))
+    if node.function in PREFIX:
+        return node.function + parts[0]
+    return f"{node.function.removeprefix('(')}({', '.join(parts)})"

@@ -1,0 +1,232 @@
+"""Reads columns from whatever holds them, so that the same values give the same model."""
+
+from __future__ import annotations
+
+import datetime
+import decimal
+import difflib
+import numbers
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from ..core import Array, checks
+from ..core.rows import fill_blocks, plain_cost
+from .values import Value, as_level, logical, number, text
+
+Sum = TypeVar("Sum")
+
+_NUMBER_OBJECTS = ("floating", "integer", "mixed-integer-float", "decimal")
+_FEW_CELLS = 20_000
+NO_NUMBERS = number([])
+
+
+def _days(times: pd.Index) -> Value:
+    if isinstance(times, pd.DatetimeIndex):
+        times = times - pd.Timestamp(0, unit="s", tz=None if times.tz is None else "UTC").as_unit(times.unit)
+    return number(times / pd.Timedelta(days=1).as_unit("s"))
+
+
+def _from_objects(objects: Any) -> Value:
+    try:
+        codes, uniques = pd.factorize(objects)
+    except (TypeError, NotImplementedError):
+        raise ValueError("its cells hold lists or other containers, not single values") from None
+    distinct = list(uniques)
+    coded = Value("text", codes)
+
+    def all_are(*kinds: Any) -> bool:
+        return all(isinstance(value, kinds) for value in distinct)
+
+    if all_are(bool, np.bool_):  # also when all are missing, as R's NA is a logical
+        return Value("logical", coded.per_level(distinct, np.nan))
+    if all_are(numbers.Real, decimal.Decimal):
+        return number(coded.per_level(distinct, np.nan))
+    if all_are(datetime.date, np.datetime64):
+        return number(coded.per_level(_days(pd.to_datetime(distinct, utc=True)).data, np.nan))
+    if all_are(datetime.timedelta):
+        return number(coded.per_level(_days(pd.to_timedelta(distinct)).data, np.nan))
+    if all_are(numbers.Complex):
+        raise ValueError("it holds complex numbers")
+    return text(codes, [value.decode() if isinstance(value, bytes) else str(value) for value in distinct])
+
+
+def _from_polars(series: Any) -> Any:
+    if type(series.dtype).__name__ == "Enum":
+        return pd.Categorical(series.to_numpy(), series.dtype.categories.to_list())
+    return series.to_numpy()
+
+
+def _library(thing: Any) -> str:
+    return type(thing).__module__.partition(".")[0]
+
+
+def as_value(column: Any) -> Value:
+    """A column, a matrix or a constant as a `Value`."""
+    if _library(column) == "polars":
+        column = pd.DataFrame(columns_of(column)) if hasattr(column, "columns") else _from_polars(column)
+    if isinstance(column, pd.DataFrame):
+        parts = [as_value(part).numbers() for _, part in column.items()]
+        return number(np.column_stack(parts), map(str, column.columns))
+    dtype = getattr(column, "dtype", None)
+    if isinstance(dtype, pd.CategoricalDtype):
+        kind = "ordered" if dtype.ordered else "factor"
+        codes = np.asarray(pd.Categorical(column).codes, np.intp)
+        return Value(kind, codes, tuple(map(as_level, dtype.categories)))
+    if isinstance(dtype, pd.api.extensions.ExtensionDtype):
+        if dtype.kind in "fiub":
+            data = column.to_numpy(np.float64, na_value=np.nan)
+            return Value("logical" if dtype.kind == "b" else "number", data)
+        if isinstance(dtype, pd.PeriodDtype):
+            return _days(pd.PeriodIndex(column).to_timestamp())
+        return _days(pd.Index(column)) if isinstance(dtype, pd.DatetimeTZDtype) else _from_objects(column)
+    if isinstance(column, np.ma.MaskedArray):
+        column = np.where(np.ma.getmaskarray(column), None, column.data.astype(object))
+    # A list goes in as objects, or one NaN among strings would become the string "nan".
+    array = np.atleast_1d(np.asarray(column, object if isinstance(column, list | tuple) else None))
+    if array.ndim > 1:
+        data = checks.matrix("it", array)
+        return number(data, [str(k + 1) for k in range(data.shape[1])])
+    if array.dtype.kind in "fiu":
+        return number(array)
+    if array.dtype.kind == "b":
+        return logical(array)
+    return (
+        _days(pd.Index(array))
+        if array.dtype.kind in "mM"
+        else _from_objects(array.astype(object, copy=False))
+    )
+
+
+def columns_of(data: Any) -> pd.DataFrame | Mapping[Any, Any] | None:
+    """Data with named columns as a frame or a mapping; None for anything else."""
+    if isinstance(data, pd.DataFrame | Mapping):
+        return data
+    if isinstance(data, pd.Series):  # one row, as `frame.iloc[0]` gives it
+        return None if pd.api.types.is_integer_dtype(data.index) else dict(data)
+    if _library(data) == "polars" and hasattr(data, "get_columns"):
+        return {series.name: _from_polars(series) for series in data.get_columns()}
+    if _library(data) == "pyarrow" and hasattr(data, "column_names"):
+        return data.to_pandas()
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return {name: data[name] for name in data.dtype.names}
+    return None
+
+
+def nearest(name: str, names: Iterable[str]) -> str:
+    """A sentence that suggests what was meant, or nothing."""
+    known = {other.strip().casefold(): other for other in names}
+    close = difflib.get_close_matches(name.casefold(), list(known), n=1, cutoff=0.5)
+    return f" Did you mean {known[close[0]]!r}?" if close else ""
+
+
+class Source(Protocol):
+    """A table that may be too large to hold, and so is only ever summarised part by part."""
+
+    @property
+    def position(self) -> Mapping[str, int]: ...
+    @property
+    def whole(self) -> Table | None:
+        """All the rows, if they are in memory."""
+
+    def total(self, function: Callable[[Table], Sum]) -> Sum: ...
+    def column_levels(self, name: str) -> Value:
+        """A value of the column's kind, with all of a categorical's levels."""
+
+
+class Table:
+    """Named columns in memory, each read on first use."""
+
+    def __init__(self, data: pd.DataFrame | Mapping[Any, Any]) -> None:
+        self._frame = data if isinstance(data, pd.DataFrame) else None
+        self._columns = [] if self._frame is not None else list(data.values())
+        names = list(map(str, data.columns.tolist() if self._frame is not None else data))  # type: ignore[union-attr]
+        self.position = dict(zip(names, range(len(names))))
+        self.repeated = (
+            {n for n, k in Counter(names).items() if k > 1} if len(self.position) < len(names) else ()
+        )
+        self.rows: int | None = None if self._frame is None else len(self._frame)
+        self._values: dict[str, Value] = {}
+
+    @property
+    def whole(self) -> Table:
+        return self
+
+    def total(self, function: Callable[[Table], Sum]) -> Sum:
+        return function(self)
+
+    def column_levels(self, name: str) -> Value:
+        if self.is_plain(name) and not self.repeated:
+            return NO_NUMBERS
+        return self.column(name)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.position or name in self._values
+
+    def add(self, name: str, value: Value) -> Value:
+        if self.rows is None:
+            self.rows = len(value.data)
+        if len(value.data) != self.rows:
+            raise ValueError(f"Column {name!r} has {len(value.data)} rows, and the others have {self.rows}.")
+        self._values[name] = value
+        return value
+
+    @cached_property
+    def _is_plain(self) -> list[bool]:
+        """For each column of the frame, whether it is a NumPy array of numbers."""
+        assert self._frame is not None
+        return [isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in self._frame.dtypes.tolist()]
+
+    def is_plain(self, name: str) -> bool:
+        return self._frame is not None and name in self.position and self._is_plain[self.position[name]]
+
+    def _find(self, name: str) -> int:
+        if name not in self.position:
+            raise ValueError(f"The data have no column {name!r}.{nearest(name, self.position)}")
+        if name in self.repeated:
+            raise ValueError(f"The data have more than one column named {name!r}. Rename or drop one.")
+        return self.position[name]
+
+    def column(self, name: str) -> Value:
+        if name in self._values:
+            return self._values[name]
+        position = self._find(name)
+        raw = self._columns[position] if self._frame is None else self._frame.iloc[:, position]
+        try:
+            value = raw if isinstance(raw, Value) else as_value(raw)
+        except (ValueError, OverflowError) as error:
+            raise ValueError(f"Column {name!r} cannot be used: {str(error).rstrip('.')}.") from None
+        return self.add(name, value)
+
+    def numbers(self, names: Sequence[str]) -> Array | None:
+        """Many numeric columns of a frame at once, in a new array; None if they need reading one by one."""
+        frame = self._frame
+        if frame is None or self.repeated or not all(map(self.position.__contains__, names)):
+            return None
+        positions = [self.position[name] for name in names]
+        if len(frame) * len(self.position) <= _FEW_CELLS:  # asking pandas for dtypes would take longer
+            cells = frame.to_numpy()[:, positions]
+            kind = cells.dtype.kind
+            if kind in "fiu" or (
+                kind == "O" and pd.api.types.infer_dtype(cells.ravel(), False) in _NUMBER_OBJECTS
+            ):
+                return np.asfortranarray(cells, np.float64)
+            return None
+        if not all(self._is_plain[position] for position in positions):
+            return None
+        wanted = set(positions)
+        arrays = {k: series.to_numpy() for k, (_, series) in enumerate(frame.items()) if k in wanted}
+        out = np.empty((len(frame), len(names)), order="F")
+        if all(array.flags.contiguous for array in arrays.values()) or len(frame) < 2000:
+            for column, position in zip(out.T, positions):
+                column[:] = arrays[position]
+            return out
+        # The frame wraps a row-major matrix, which is only quick to read a few rows at a time.
+        columns = [arrays[position] for position in positions]
+        return fill_blocks(
+            out, lambda rows: np.array([c[rows] for c in columns]).T, plain_cost(4 * len(names))
+        )

@@ -1,0 +1,156 @@
+"""Expands the right side of a formula into terms, in R's order and with R's choice of contrasts."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import cache, reduce
+from itertools import chain, groupby
+from operator import mul
+from typing import Any
+
+from formulaic.parser import DefaultOperatorResolver
+from formulaic.parser.types import Factor, OrderedSet, Term
+
+from .syntax import Call, Chain, Literal, Mistake, Name, Node, deparse
+
+MOST_TERMS = 100_000
+_TERM_OPERATORS = ("+", "-", "*", "/", ":", "^", "%in%")
+
+Terms = OrderedSet  # of Term, whose factors are placeholders: indices into the list of variables
+# A term's variables, each with whether a factor there gets a column for every level.
+Coded = tuple[tuple[int, bool], ...]
+
+
+@cache
+def _algebra(symbol: str) -> Callable[[Terms, Terms], Terms]:
+    return next(
+        op.to_terms for op in DefaultOperatorResolver().operators if (op.symbol, op.arity) == (symbol, 2)
+    )
+
+
+def _require_few(count: float, at: int) -> None:
+    if count > MOST_TERMS:
+        size = f"{count:,}" if count < 1e15 else "over 10^15"
+        raise Mistake(
+            f"This would expand to {size} terms, each needing at least a column of memory; "
+            f"the most is {MOST_TERMS:,}.",
+            at,
+        )
+
+
+def _variable_count(*sets: Terms) -> int:
+    return len({factor for terms in sets for term in terms for factor in term.factors})
+
+
+class Expansion:
+    """`variables` lists the response and then each expression in the order it first appears."""
+
+    def __init__(self, left: Node, right: Node, dot: Sequence[str] | None) -> None:
+        self.variables: list[Node] = []
+        self.labels: dict[str, int] = {}
+        self.intercept = True
+        self.dot, self.has_dot = dot, False
+        self._variable(left)
+        expanded = self._expand(right, adding=True)
+        self.terms = sorted((tuple(sorted(int(f.expr) for f in term.factors)) for term in expanded), key=len)
+
+    def _variable(self, node: Node) -> Term:
+        index = self.labels.setdefault(deparse(node), len(self.variables))
+        if index == len(self.variables):
+            self.variables.append(node)
+        return Term([Factor(str(index))])
+
+    def _expand(self, node: Node, adding: bool) -> Terms:
+        if isinstance(node, Literal):
+            if node.value not in (0, 1):
+                raise Mistake(
+                    f"{deparse(node)} is not a term. For arithmetic, use I(), as in I(2 * x).", node.at
+                )
+            self.intercept = bool(node.value) == adding
+            return Terms()
+        if isinstance(node, Name) and node.name == ".":
+            if self.dot is None:
+                raise Mistake("'.' stands for the columns of data, and no data were given.", node.at)
+            self.has_dot = True
+            return Terms(self._variable(Name(name, node.at)) for name in self.dot)
+        if isinstance(node, Call) and node.function in ("(", "+", "-"):
+            inner = self._expand(node.arguments[0], adding != (node.function == "-"))
+            return Terms() if node.function == "-" else inner
+        if isinstance(node, Chain) and node.operators[0] in _TERM_OPERATORS:
+            return self._chain(node, adding)
+        return Terms([self._variable(node)])
+
+    def _chain(self, node: Chain, adding: bool) -> Terms:
+        if odd := [k for k, symbol in enumerate(node.operators) if symbol in ("%%", "%/%")]:
+            raise Mistake(
+                f"Put {node.operators[odd[0]]} inside I() to use it in a term.", node.places[odd[0]]
+            )
+        terms = self._expand(node.operands[0], adding)
+        if node.operators[0] == "^":
+            return self._power(terms, node.operands[1])
+        others = []
+        for symbol, operand in zip(node.operators, node.operands[1:]):
+            others.append(self._expand(operand, adding != (symbol == "-")))
+        if node.operators[0] in "+-":
+            # A run of one sign is a single operation, or a long sum would take quadratic time.
+            for symbol, run in groupby(zip(node.operators, others), key=lambda pair: pair[0]):
+                terms = _algebra(symbol)(terms, Terms(chain.from_iterable(more for _, more in run)))
+            _require_few(len(terms), node.at)
+            return terms
+        if set(node.operators) == {"*"}:
+            crossed = math.prod(len(part) + 1 for part in (terms, *others))
+            _require_few(min(crossed, 2 ** _variable_count(terms, *others)) - 1, node.places[0])
+        for symbol, other, at in zip(node.operators, others, node.places):
+            terms = self._combine(symbol, terms, other, at)
+        return terms
+
+    @staticmethod
+    def _combine(symbol: str, left: Terms, right: Terms, at: int) -> Terms:
+        if not left:  # as in R, where 1 * x and 1 / x are no terms at all
+            return left
+        if symbol == "%in%":  # formulaic's own "in" would add the right side's terms, and R's does not
+            return _algebra(":")(left, Terms([reduce(mul, right)])) if right else left
+        if symbol != "/" and len(left) * len(right) > 4 * MOST_TERMS:
+            _require_few(len(left) * len(right), at)
+        terms = _algebra(symbol)(left, right)
+        _require_few(len(terms), at)
+        return terms
+
+    def _power(self, base: Terms, exponent: Node) -> Terms:
+        power: Any = exponent.value if isinstance(exponent, Literal) else None
+        if not (isinstance(power, float) and power >= 1 and power.is_integer()):
+            raise Mistake(
+                "Among terms, ^ needs a whole number after it. For arithmetic, use I().", exponent.at
+            )
+        power = min(int(power), len(base))
+        subsets = sum(math.comb(len(base), k + 1) for k in range(min(power, 60)))
+        _require_few(min(subsets, 2 ** _variable_count(base) - 1), exponent.at)
+        terms = base
+        for _ in range(power - 1):
+            terms = self._combine(":", base, terms, exponent.at)
+        return terms
+
+
+def coded(terms: Sequence[tuple[int, ...]], is_factor: Sequence[bool], intercept: bool) -> list[Coded]:
+    """R's rule: a factor gets contrasts if an earlier term holds the rest of its term, else every level.
+
+    Without an intercept, the first factor that would have had contrasts gets every level.
+    """
+    holding: defaultdict[int, set[int]] = defaultdict(set)
+    result = []
+    for position, term in enumerate(terms):
+        parts = []
+        for variable in term:
+            full = False
+            if is_factor[variable]:
+                rest = [holding[other] for other in term if other != variable]
+                full = bool(rest) and not set.intersection(*rest)
+                if not intercept:
+                    full = intercept = True
+            parts.append((variable, full))
+        for variable in term:
+            holding[variable].add(position)
+        result.append(tuple(parts))
+    return result

@@ -1,0 +1,209 @@
+"""From a formula and training data to a spec and arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..core import Array, checks
+from .compiler import Compiler
+from .program import run
+from .screening import screen_dot, screen_text
+from .spec import Evaluated, Evaluator, Spec, Variable
+from .survey import Survey, survey
+from .syntax import Mistake, Name, Node, locating, names_in, parse
+from .table import Source, Table
+from .terms import Expansion, coded
+from .values import Level, Value, sorted_levels
+
+_MOST_ORDERED_LEVELS = 95  # beyond this, polynomial contrasts are rounding noise
+
+
+def class_targets(codes: Array, classes: int) -> Array:
+    """One column per class: +1 for the row's class and -1 elsewhere."""
+    checks.require_memory(f"A response of {len(codes):,} rows and {classes:,} classes", len(codes) * classes)
+    return np.where(codes[:, None] == np.arange(classes), 1.0, -1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """A formula that has learned from its data, and can code any part of them."""
+
+    spec: Spec
+    classes: tuple[Level, ...] | None
+    evaluator: Evaluator  # of the response and every variable, also those that a `-` took out
+    used: list[int]  # the spec's variables among them
+    evaluated: Evaluated | None  # of the whole table, if it is in memory
+
+    def arrays(self, evaluated: Evaluated) -> tuple[Array, Array, Array | slice]:
+        """X and y on the complete rows, and which rows those are."""
+        kept = slice(None) if evaluated.incomplete is None else np.flatnonzero(~evaluated.incomplete)
+        others = {
+            new: evaluated.others[old][kept] for new, old in enumerate(self.used) if old in evaluated.others
+        }
+        X = self.spec.assemble(Evaluated(evaluated.plain.T[:, kept].T, others))
+        if not self.spec.is_plain and not checks.all_finite(X):
+            column = self.spec.columns[np.isfinite(X).all(axis=0).argmin()]
+            raise ValueError(f"The design column {column} is infinite. Rescale its variables.")
+        response = evaluated.others[0][kept]
+        if self.classes is not None:
+            return X, class_targets(response.known_codes(self.classes), len(self.classes)), kept
+        return X, np.array(np.atleast_2d(response.data.T).T, order="C"), kept
+
+
+def _count_rows(table: Table, compiler: Compiler, left: Node) -> None:
+    """Loose columns have as many rows as the response has."""
+    for node in names_in(left):
+        if node.name in table.position:
+            table.column(node.name)
+    if table.rows is None and table.position:
+        table.column(next(iter(table.position)))
+    if table.rows is None:
+        values = (compiler.from_scope(node) for node in names_in(left))
+        table.rows = max((len(value.data) for value in values if value is not None), default=None)
+
+
+def _wants_classes(response: Variable, example: Value, kind: str | None, at: int) -> bool:
+    if kind == "regression" and example.is_coded:
+        raise Mistake(f"type='regression' needs a numeric response, and {response.label} holds labels.", at)
+    if kind == "classification" and example.data.ndim == 2:
+        raise Mistake(f"type='classification' needs one response, and {response.label} has several.", at)
+    return kind == "classification" or (kind is None and example.kind != "number")
+
+
+def _report_missing(found: Survey, variables: list[Variable]) -> None:
+    if not found.rows:
+        raise ValueError("The data have no rows.")
+    if found.kept == found.rows:
+        return
+    worst = ", ".join(f"{variables[k].label} in {count:,}" for k, count in found.missing.most_common(3))
+    if not found.kept:
+        raise ValueError(
+            f"No rows are left: each of the {found.rows:,} has a missing value ({worst}). "
+            "Drop or fill the columns that miss the most."
+        )
+    checks.warn(
+        f"Dropped {found.rows - found.kept:,} of {found.rows:,} rows that have missing values ({worst})."
+    )
+
+
+def _described(variable: Variable, example: Value, found: Survey, index: int) -> Variable:
+    """The variable with the levels or the column names that it has in the design."""
+    if example.kind == "number":
+        return replace(variable, names=example.names) if example.data.ndim == 2 else variable
+    levels = example.vector().coded().levels
+    if example.kind == "text":
+        if variable.column:
+            screen_text(variable.column.name, found.levels[index])
+        levels = sorted_levels(found.levels[index])
+    if len(levels) < 2:
+        raise ValueError(
+            f"{variable.subject} has only the level {levels[0]!r}, so it says nothing. Leave it out of the formula."
+        )
+    if example.kind == "ordered" and len(levels) > _MOST_ORDERED_LEVELS:
+        raise ValueError(
+            f"{variable.subject} is ordered and has {len(levels):,} levels; the most is {_MOST_ORDERED_LEVELS}. "
+            "Use as.numeric() on it."
+        )
+    return replace(variable, levels=levels, ordered=example.kind == "ordered")
+
+
+def _classes(response: Variable, example: Value, found: Survey, kind: str | None) -> tuple[Level, ...]:
+    if response.column and example.kind == "text":
+        screen_text(response.column.name, found.levels[0], numerals_allowed=kind is not None)
+    classes = sorted_levels(found.levels[0])
+    if len(classes) < 2:
+        raise ValueError(
+            f"The response {response.label} has only one class, {classes[0]!r}; it needs two or more."
+        )
+    if example.kind == "number" and found.fractional and len(classes) > max(20, 0.9 * found.kept):
+        raise ValueError(
+            f"type='classification' would make {len(classes):,} classes of the response {response.label}, "
+            f"which has a new value in nearly every row. Use regression, or cut({response.label}, ...)."
+        )
+    return classes
+
+
+def _require_room(spec: Spec, rows: int) -> None:
+    widest = max(spec.terms, key=spec.term_width)
+    name = ":".join(spec.variables[k].label for k, _ in widest)
+    what = f"A design of {spec.width:,} columns ({spec.term_width(widest):,} from the term {name})"
+    checks.require_memory(what, spec.width * (rows + 20))  # the names take room too
+
+
+def learn(
+    formula: str,
+    source: Source,
+    scope: Mapping[str, Any],
+    kind: str | None,
+    has_data: bool,
+    weights: str | None = None,
+) -> Training:
+    """Read a formula against its training data. `kind` is "regression", "classification" or None.
+
+    `weights` names the column of sample weights, which `.` leaves out.
+    """
+    if not isinstance(formula, str):
+        raise checks.refusal("formula", formula, "a string such as 'y ~ x1 + x2'")
+    with locating(formula):
+        left, right = parse(formula)
+        taken = {node.name for node in names_in(left)} | {weights}
+        expansion = Expansion(
+            left, right, [n for n in source.position if n not in taken] if has_data else None
+        )
+        compiler, table = Compiler(source, scope), source.whole
+        if table is not None and table.rows is None:
+            _count_rows(table, compiler, left)
+        if table is not None and table.rows == 0:
+            raise ValueError("The data have no rows.")
+        variables = [
+            Variable(text, compiler.variable(node))
+            for text, node in zip(expansion.labels, expansion.variables)
+        ]
+        terms = [term for term in expansion.terms if term != (0,)]
+        if not terms:
+            raise Mistake("The formula has no predictors.", right.at)
+        if len(terms) < len(expansion.terms):
+            checks.warn(f"The response {variables[0].label} is also on the right side, where it is left out.")
+        used = sorted({k for term in terms for k in term})
+        evaluator = Evaluator(formula, variables, used, has_response=True)
+        evaluated = None if table is None else evaluator(table)
+
+        def example(k: int) -> Value:
+            return run(variables[k].program, None) if evaluated is None else evaluated.others[k]
+
+        as_classes = _wants_classes(variables[0], example(0), kind, left.at)
+        if evaluated is None:
+            found = source.total(lambda part: survey(evaluator, evaluator(part), set(used), as_classes, True))
+        else:
+            found = survey(evaluator, evaluated, set(used), as_classes, False)
+    _report_missing(found, variables)
+    classes = _classes(variables[0], example(0), found, kind) if as_classes else None
+    if kind is None and not as_classes and not found.fractional:
+        checks.warn(
+            f"The response {variables[0].label} holds only whole numbers, and is fitted as a regression. "
+            "Pass type='classification' if they are classes, or type='regression' to confirm."
+        )
+    described = [
+        variables[k] if variables[k].is_plain else _described(variables[k], example(k), found, k)
+        for k in used
+    ]
+    if expansion.has_dot:
+        written = {node.name for node in names_in(right)}
+        nodes = (expansion.variables[k] for k in used)
+        screen_dot((n.name for n in nodes if isinstance(n, Name) and n.name not in written), table)
+    position = {old: new for new, old in enumerate(used)}
+    is_factor = [variable.levels is not None for variable in described]
+    spec = Spec(
+        formula,
+        tuple(described),
+        tuple(coded([tuple(position[k] for k in term) for term in terms], is_factor, expansion.intercept)),
+        example(0).names if example(0).data.ndim == 2 else (variables[0].label,),
+        found.kept,
+        found.rows - found.kept,
+    )
+    _require_room(spec, 0 if table is None else found.kept)
+    return Training(spec, classes, evaluator, used, evaluated)

@@ -1,0 +1,157 @@
+"""The values that expressions evaluate to: R's vectors, matrices and factors."""
+
+from __future__ import annotations
+
+import numbers
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core import Array
+from .syntax import number_text
+
+Level = bool | int | float | str
+KINDS = ("number", "logical", "text", "factor", "ordered")
+_LIGATURES = str.maketrans({"æ": "ae", "œ": "oe", "ø": "o", "ð": "d", "đ": "d", "ł": "l"})
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Value:
+    """Numbers and logicals are floats, NaN if missing. The rest are codes into `levels`, -1 if missing.
+
+    A factor's levels are part of its meaning; those of text are just the strings at hand.
+    """
+
+    kind: str
+    data: Array
+    levels: tuple[Level, ...] = ()
+    names: tuple[str, ...] = ()  # of a matrix's columns
+
+    @property
+    def is_coded(self) -> bool:
+        return self.kind not in ("number", "logical")
+
+    @property
+    def missing(self) -> Array:
+        if self.is_coded:
+            return self.data < 0
+        return np.isnan(self.data) if self.data.ndim == 1 else np.isnan(self.data).any(axis=1)
+
+    def __getitem__(self, rows: Array | slice) -> Value:
+        return replace(self, data=self.data[rows])
+
+    def numbers(self) -> Array:
+        if self.is_coded:
+            example = f" such as {self.levels[0]!r}" if self.levels else ""
+            raise ValueError(
+                f"it needs numbers, and got {'text' if self.kind == 'text' else 'a factor'}{example}"
+            )
+        return self.data
+
+    def vector(self) -> Value:
+        if self.data.ndim == 2 and self.data.shape[1] != 1:
+            raise ValueError(f"it needs one column, and got {self.data.shape[1]}")
+        return self if self.data.ndim == 1 else Value(self.kind, self.data[:, 0])
+
+    def coded(self) -> Value:
+        """The same values as codes and levels."""
+        if self.is_coded:
+            return self
+        data = self.vector().data
+        if self.kind == "logical":
+            return Value("factor", np.where(np.isnan(data), -1, data).astype(np.intp), (False, True))
+        codes, distinct = pd.factorize(data + 0.0)
+        return Value("factor", codes, tuple(map(as_level, distinct.tolist())))
+
+    def present(self) -> list[Level]:
+        coded = self.coded()
+        counts = np.bincount(coded.data + 1, minlength=len(coded.levels) + 1)[1:]
+        return [coded.levels[k] for k in np.flatnonzero(counts)]
+
+    def per_level(self, values: Sequence[Any] | Array, missing: float) -> Array:
+        """Spread one value per level over the rows."""
+        return np.append(np.asarray(values, type(missing)), missing)[self.data]
+
+    def codes_in(self, levels: Sequence[Level]) -> Array:
+        """Codes into other levels, which match as R matches them, by their text; -1 where none does."""
+        coded = self.coded()
+        if coded.levels == tuple(levels) and list(map(type, coded.levels)) == list(map(type, levels)):
+            return coded.data
+        position = {level_text(level): k for k, level in enumerate(levels)}
+        return coded.per_level([position.get(level_text(level), -1) for level in coded.levels], -1)
+
+    def known_codes(self, levels: Sequence[Level]) -> Array:
+        """Codes into training levels. Any other value is an error, not the baseline."""
+        codes = self.codes_in(levels)
+        unseen = np.flatnonzero((codes < 0) & ~self.missing)
+        if len(unseen):
+            known = ", ".join(map(repr, levels[:10])) + ", ..." * (len(levels) > 10)
+            value = self[unseen[:1]].present()[0]
+            raise ValueError(f"the level {value!r} was not in the training data, which had {known}")
+        return codes
+
+    def tolist(self) -> list[Any]:
+        if self.is_coded:
+            return [self.levels[code] if code >= 0 else None for code in self.data]
+        values = self.data.ravel().tolist()
+        return [None if v != v else bool(v) if self.kind == "logical" else v for v in values]
+
+
+def number(data: Any, names: Iterable[str] = ()) -> Value:
+    return Value("number", np.atleast_1d(np.asarray(data, np.float64)), (), tuple(names))
+
+
+def logical(truth: Any, missing: Any = False) -> Value:
+    return Value("logical", np.atleast_1d(np.where(missing, np.nan, truth)))
+
+
+def text(codes: Array, strings: Sequence[str]) -> Value:
+    """Text from codes into `strings`, which may repeat."""
+    merged, distinct = pd.factorize(np.array(strings, object))
+    return Value("text", np.append(merged, -1)[codes], tuple(distinct))
+
+
+def as_level(value: Any) -> Level:
+    """A label as plain data: a bool, a number (an int if whole) or a string."""
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if isinstance(value, numbers.Integral):
+        return int(value)
+    if isinstance(value, numbers.Real):
+        return int(float(value)) if abs(value) < 2**53 and float(value).is_integer() else float(value)
+    return str(value)
+
+
+def level_text(level: Level) -> str:
+    if isinstance(level, str):
+        return level
+    if isinstance(level, bool):
+        return str(level).upper()
+    return str(level) if isinstance(level, int) else number_text(level)
+
+
+def collation_key(level: Level) -> tuple[Any, ...]:
+    """Numbers by value; text as in an English R session, where accents and then case only break ties."""
+    if not isinstance(level, str):
+        return 0, level
+    accented = unicodedata.normalize("NFKD", level.casefold())
+    letters = [c for c in accented.translate(_LIGATURES) if not unicodedata.combining(c)]
+    return 1, [_character_rank(c) for c in letters], accented, [c.isupper() for c in level], level
+
+
+_PUNCTUATION = "\t\n\r _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"  # in the order of the Unicode collation
+
+
+def _character_rank(character: str) -> tuple[int, int]:
+    if character in _PUNCTUATION:
+        return 0, _PUNCTUATION.index(character)
+    return 1 + character.isalnum() + character.isalpha(), ord(character)
+
+
+def sorted_levels(levels: Iterable[Level]) -> tuple[Level, ...]:
+    """Sorted, without those that print the same as another."""
+    return tuple({level_text(level): level for level in sorted(levels, key=collation_key)}.values())
