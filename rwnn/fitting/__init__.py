@@ -1,0 +1,1 @@
+"""R's fitters: they check the arguments, then connect the formula to the numerical core."""

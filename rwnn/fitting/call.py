@@ -1,0 +1,107 @@
+"""The path that every fitter takes: from a formula and data, through a method, to a model."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..core import Array, checks
+from ..core.stream import seeded
+from ..core.threads import working
+from ..formula.spec import Spec
+from ..formula.table import Table, columns_of
+from ..formula.training import learn
+from ..formula.values import Level
+from ..model.newdata import is_dask
+from ..model.objects import ERWNN, RWNN, network_fields
+from ..model.parts import Data
+from .methods import Fitted, Method
+from .recipe import Recipe
+
+_SHORT_TYPES = {"r": "regression", "reg": "regression", "c": "classification", "class": "classification"}
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    """The arguments that all fitters share, apart from those in the recipe."""
+
+    name: str
+    formula: str
+    data: Any
+    type: str | None
+    sample_weight: Any
+    seed: int | None
+    n_jobs: int | None
+    progress: bool | None
+
+    def fit(self, recipe: Recipe, method: Method) -> Any:
+        kind = self.type
+        if kind is not None:
+            kind = checks.choice("type", kind, ("regression", "classification"), _SHORT_TYPES)
+        frame = checks.caller()[0]
+        scope = ChainMap(frame.f_locals, frame.f_globals)
+        with seeded(self.seed), working(self.name, self.n_jobs, self.progress):
+            data = None
+            if is_dask(self.data):
+                from ..partitioned import training_rows
+
+                spec, classes, rows = training_rows(self.formula, self.data, scope, kind, self.sample_weight)
+            else:
+                spec, data = self._in_memory(scope, kind, recipe.control.include_data)
+                classes, rows = data.C, data.rows
+            fitted = method(recipe, rows)
+        return as_model(fitted, spec, classes, data if recipe.control.include_data else None)
+
+    def _in_memory(
+        self, scope: Mapping[str, Any], kind: str | None, keep_variables: bool
+    ) -> tuple[Spec, Data]:
+        columns = {} if self.data is None else columns_of(self.data)
+        if columns is None:
+            raise checks.refusal("data", self.data, "a data frame, a dict of columns or None")
+        table = Table(columns)
+        weight_column = self.sample_weight if isinstance(self.sample_weight, str) else None
+        training = learn(self.formula, table, scope, kind, self.data is not None, weight_column)
+        assert training.evaluated is not None
+        X, y, kept = training.arrays(training.evaluated)
+        weights = None if self.sample_weight is None else kept_weights(self.sample_weight, table, kept)
+        if weights is not None and not weights.any():
+            raise ValueError("sample_weight is zero in every row that can be used.")
+        variables = {}
+        if keep_variables and not training.spec.is_plain:
+            rows = np.arange(table.rows or 0)[kept]  # indexing by position copies
+            variables = {name: column.read(table)[rows] for name, column in training.spec.inputs.items()}
+        return training.spec, Data(X, y, training.classes, weights, variables)
+
+
+def kept_weights(sample_weight: Any, table: Table, kept: Array | slice) -> Array:
+    """The weights of the complete rows, from one number per row or the name of a column."""
+    if isinstance(sample_weight, str):
+        column = table.column(sample_weight)
+        if column.is_coded:
+            raise checks.refusal("sample_weight", sample_weight, "the name of a numeric column")
+        sample_weight = column.data
+    return checks.row_weights(sample_weight, table.rows or 0, kept)
+
+
+def as_model(
+    fitted: Fitted, spec: Spec, classes: tuple[Level, ...] | None, data: Data | None
+) -> RWNN | ERWNN:
+    members = tuple(
+        RWNN(
+            formula=spec.formula,
+            data=None if fitted.method else data,
+            type="regression" if classes is None else "classification",
+            classes=classes,
+            spec=spec,
+            bootstrap=member.bootstrap,
+            **network_fields(member.network, member.objective, member.fit),
+        )
+        for member in fitted.members
+    )
+    if fitted.method is None:
+        return members[0]
+    return ERWNN(spec.formula, data, members, fitted.weights, fitted.method, classes, spec)

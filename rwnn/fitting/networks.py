@@ -1,0 +1,131 @@
+"""The fitters of a single network."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ..control import Control
+from ..core import checks
+from ..model.objects import RWNN
+from . import methods
+from .call import Call
+from .recipe import Recipe
+
+Layers = int | Sequence[int] | None
+Lambda = float | str | Sequence[float | str] | None
+Settings = Control | Mapping[str, Any] | None
+
+
+def rwnn(
+    formula: str,
+    data: Any = None,
+    n_hidden: Layers = None,
+    lambda_: Lambda = 0,
+    type: str | None = None,
+    control: Settings = None,
+    *,
+    sample_weight: Any = None,
+    seed: int | None = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> RWNN:
+    """Fit a random weight neural network: random hidden layers, and an output layer by least squares.
+
+    Parameters
+    ----------
+    formula : str
+        An R formula, such as ``"y ~ ."``.
+    data : frame or dict of columns, optional
+        A pandas, polars, Arrow or Dask frame. Names that are not columns come from the caller's scope.
+    n_hidden : int or sequence of int
+        Neurons per layer. Required.
+    lambda_ : float or "auto"
+        The penalty on the output weights. "auto" chooses it by leave-one-out.
+    type : {"regression", "classification"}, optional
+        By default a numeric response is a regression, and any other a classification.
+    control : dict or Control, optional
+        See `control_rwnn`.
+    sample_weight : array or str, optional
+        What multiplies each row's loss: one number per row of `data`, or the name of a column,
+        which ``.`` then leaves out.
+    seed : int, optional
+        The same as calling `set_seed` first, but the shared stream is left alone.
+    n_jobs : int, optional
+        Threads; by default the cores that this process may use. It does not change the result.
+    progress : bool, optional
+        Force the progress bar on or off. By default it appears after two seconds in a terminal or notebook.
+
+    Returns
+    -------
+    RWNN
+
+    References
+    ----------
+    Schmidt, Kraaijveld and Duin (1992). Feedforward neural networks with random weights. 11th IAPR
+    International Conference on Pattern Recognition, vol. II, 1-4.
+
+    Pao, Park and Sobajic (1992). Learning and generalization characteristics of random vector
+    functional-link net. Neurocomputing 6, 163-180.
+
+    Huang, Zhu and Siew (2006). Extreme learning machine: Theory and applications. Neurocomputing
+    70(1), 489-501.
+
+    Henríquez and Ruz (2018). Twitter sentiment classification based on deep random vector functional
+    link. International Joint Conference on Neural Networks, 1-6.
+
+    Examples
+    --------
+    >>> model = rw.rwnn("y ~ .", rw.example_data, n_hidden=500, lambda_=0.01, seed=1)
+    >>> bool(model.residuals().std() < 0.03)
+    True
+    """
+    recipe = Recipe.of(n_hidden, lambda_, None, control)
+    return Call("rwnn", formula, data, type, sample_weight, seed, n_jobs, progress).fit(
+        recipe, methods.single
+    )
+
+
+def ae_rwnn(
+    formula: str,
+    data: Any = None,
+    n_hidden: Layers = None,
+    lambda_: Lambda = None,
+    method: str = "l1",
+    type: str | None = None,
+    control: Settings = None,
+    *,
+    sample_weight: Any = None,
+    seed: int | None = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> RWNN:
+    """Fit a network whose hidden layers are each pre-trained as an auto-encoder.
+
+    Parameters
+    ----------
+    formula, data, n_hidden, type, control, sample_weight, seed, n_jobs, progress
+        As for `rwnn`.
+    lambda_ : float, "auto" or a pair of them
+        The penalties of (auto-encoder, output layer). One value v means (1, v), and None (1, 0).
+    method : {"l1", "l2"}
+        The auto-encoder's penalty; "l1" makes the hidden weights sparse.
+
+    Returns
+    -------
+    RWNN
+
+    References
+    ----------
+    Zhang, Wu, Cai, Du and Yu (2019). An unsupervised parameter learning model for RVFL neural
+    network. Neural Networks 112, 85-97.
+
+    Examples
+    --------
+    >>> rw.ae_rwnn("y ~ .", rw.example_data, [20, 15], lambda_=[2, 0.01], seed=1).lambda_
+    0.01
+    """
+    recipe = Recipe.of(n_hidden, lambda_, checks.choice("method", method, ("l1", "l2")), control)
+    return Call("ae_rwnn", formula, data, type, sample_weight, seed, n_jobs, progress).fit(
+        recipe, methods.single
+    )

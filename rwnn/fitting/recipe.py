@@ -1,0 +1,125 @@
+"""A fitter's checked arguments, and how they make one network."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .. import options
+from ..control import Control, control_rwnn, distribution, given_settings, layer_sizes
+from ..core import Array, checks
+from ..core.draws import Distribution, Draw, draw, orthogonalised
+from ..core.network import Layer, Network
+from ..core.problem import Objective, Problem
+from ..core.regression import Regression
+from ..core.rows import RowSet
+from ..core.scaling import Scaling, standardizing
+from ..core.tuning import solve
+
+
+def _lambdas(lambda_: Any, pretrained: bool) -> list[float | None]:
+    """(auto-encoder, output); None stands for "auto"."""
+    given = [0.0] if lambda_ is None else checks.entries(lambda_)
+    if not 1 <= len(given) <= 1 + pretrained:
+        allowed = "one or two values" if pretrained else "one value, unless an auto-encoder's method is given"
+        raise checks.refusal("lambda_", lambda_, allowed)
+    checked: list[float | None] = [1.0]
+    for value in given:
+        is_auto = isinstance(value, str) and value.lower() == "auto"
+        if not (is_auto or (checks.is_number(value) and 0 <= value < 1e300)):
+            raise checks.refusal("lambda_", value, "a finite number of at least 0, or 'auto'")
+        checked.append(None if is_auto else float(value))
+    return checked[-2:]
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    control: Control
+    n_hidden: tuple[int, ...]
+    distribution: Distribution
+    objective: Objective
+    pretraining: Objective | None
+    scaling: Scaling | None = None  # known once there are rows
+    seconds_per_row: float = 0.0
+
+    @staticmethod
+    def of(n_hidden: Any, lambda_: Any, method: Any, control: Any) -> Recipe:
+        settings = given_settings(control)
+        sizes = layer_sizes(settings.get("n_hidden") if n_hidden is None else n_hidden)
+        checked = control_rwnn(**settings | {"n_hidden": sizes})
+        if method is not None:
+            method = checks.choice("method", method, ("l1", "l2"))
+        first, second = _lambdas(lambda_, method is not None)
+        r_compat = options.current["r_compat"] if checked.r_compat is None else checked.r_compat
+        objective = Objective(
+            checked.lnorm, second, checked.bias_output, checked.standardize, r_compat, checked.dtype
+        )
+        pretraining = (
+            None if method is None else Objective(method, first, False, False, r_compat, checked.dtype)
+        )
+        return Recipe(checked, sizes, distribution(checked), objective, pretraining)
+
+    def require_estimates(self, ensemble: str) -> None:
+        if not self.control.include_estimate:
+            raise checks.refusal(
+                "include_estimate", False, f"True for {ensemble}, which builds on its members' fits"
+            )
+
+    def for_rows(self, rows: RowSet, members: int = 1) -> Recipe:
+        """Check what depends on the data's size, and learn the scaling."""
+        control, sizes = self.control, self.n_hidden
+        if control.n_features is not None:
+            checks.whole("n_features", control.n_features, 1, rows.inputs)
+        weights = sum((incoming + 1) * neurons for incoming, neurons in zip((rows.inputs, *sizes), sizes))
+        seen = sum(sizes) if control.combine_hidden else max(sizes) if self.pretraining else sizes[-1]
+        columns = 1 + rows.inputs * control.combine_input + seen + rows.targets
+        solving = 5 * columns * min(columns, rows.count) * control.include_estimate
+        what = f"n_hidden={checks.shown(list(sizes))}" + f" with B={members:,}" * (members > 1)
+        checks.require_memory(what, (members + 3) * (weights + columns * rows.targets + 1000) + solving)
+        seconds = 6e-9 * sum(sizes) + 5e-11 * weights + 3e-11 * columns**2
+        seconds *= (1 + 3 * (self.objective.lambda_ is None)) * (
+            1 + len(sizes) * (self.pretraining is not None)
+        )
+        return replace(
+            self, scaling=standardizing(rows) if control.standardize else None, seconds_per_row=seconds
+        )
+
+    def draw(self, inputs: int, r_takes_a_third: bool = False) -> Draw:
+        r_compat = self.objective.r_compat
+        default = -(-inputs // 3) if r_compat and r_takes_a_third else inputs
+        n_features = self.control.n_features or default
+        return draw(self.distribution, inputs, self.n_hidden, self.control.bias_hidden, n_features, r_compat)
+
+    def network(self, drawn: Draw, rows: RowSet) -> Network:
+        """Finish a draw with what depends on the rows: orthogonal directions and pre-training."""
+        control, r_compat = self.control, self.objective.r_compat
+        network = Network(rows.inputs, (), control.combine_input, control.combine_hidden, self.scaling)
+        for depth, (weights, bias, activation) in enumerate(
+            zip(drawn.matrices, control.bias_hidden, control.activation)
+        ):
+            if self.distribution.source == "orthogonal":
+                weights = orthogonalised(weights, self.distribution, network.up_to(depth), rows)
+            layer = Layer(weights, bias, "identity" if r_compat and not depth else activation)
+            masked = not depth and drawn.unused_inputs.any()
+            if masked:
+                layer.incoming[drawn.unused_inputs] = 0
+                if r_compat and bias:
+                    layer.weights[0] = 0
+            if self.pretraining:
+                layer = replace(layer, weights=_pretrained(network, layer, self.pretraining, rows))
+                if masked and not r_compat:
+                    layer.incoming[drawn.unused_inputs] = 0
+            network = replace(network, layers=(*network.layers, layer))
+        return network
+
+
+def _pretrained(below: Network, layer: Layer, objective: Objective, rows: RowSet) -> Array:
+    """Regress the layer's input on its output; the transpose of that decoder is the new layer."""
+    network = replace(below, layers=(*below.layers, layer), combine_input=True, combine_hidden=True)
+    features = np.arange(network.width)
+    *_, incoming, output = (features[place] for place in (network.direct_links, *network.layer_features))
+    targets = np.concatenate([features[: int(layer.bias)], incoming])
+    regression = Regression(network, len(targets), pick=np.concatenate([features[:1], output, targets]))
+    return solve(Problem(regression, objective, rows)).coefficients[1:].T

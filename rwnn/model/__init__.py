@@ -1,0 +1,1 @@
+"""Fitted models: their fields, predictions and reports."""

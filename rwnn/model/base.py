@@ -1,0 +1,405 @@
+"""What single networks and ensembles can both do."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from dataclasses import fields
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from ..core import Array, checks, heldout
+from ..core.calibration import Calibration
+from ..core.threads import working
+from ..formula.spec import Spec
+from ..formula.values import Level
+from . import report
+from .labels import answer_codes, checked_limits, labelled
+from .newdata import design, index_of, is_dask
+from .parts import Data
+from .predictor import Predictor
+
+if TYPE_CHECKING:
+    from .objects import RWNN
+
+_SHORT_TYPES = {"m": "mean", "a": "all", "s": "std", "standarddeviation": "std"}
+_SHORT_CLASSES = {"c": "classify", "class": "classify", "v": "voting", "vote": "voting"}
+
+
+class Model:
+    """The methods of `RWNN` and `ERWNN`."""
+
+    formula: str
+    data: Data | None
+    classes: tuple[Level, ...] | None
+    spec: Spec
+
+    def _weighted_members(self) -> tuple[tuple[RWNN, ...], Array, str | None]:
+        """The networks, their weights and the ensemble's method."""
+        raise NotImplementedError
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        members, weights, method = self._weighted_members()
+        return Predictor([member.fit for member in members], np.asarray(weights), share_layers=method == "ed")
+
+    def stored(self, purpose: str) -> Data:
+        if self.data is None:
+            raise ValueError(
+                f"{purpose} needs the training rows, and this model has none. A model keeps them when it is "
+                "fitted in memory with include_data=True, and saved with save(path, include_data=True)."
+            )
+        return self.data
+
+    def held_out_members(self, purpose: str) -> Iterator[Array]:
+        """Each member's predictions of the training rows, each made without that row."""
+        members, weights, method = self._weighted_members()
+        fits, states = [member.fit for member in members], [member.bootstrap for member in members]
+        return heldout.member_predictions(
+            fits, weights, self.stored(purpose).rows, states, method == "boosting"
+        )
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        purpose = "Calibrating intervals or probabilities"
+        with working("calibrate"):
+            members = zip(self.predictor.weights, self.held_out_members(purpose), strict=True)
+            held_out = sum(weight * member for weight, member in members)
+            return heldout.calibration(held_out, self.stored(purpose).rows, self.classes is not None)
+
+    def known_calibration(self) -> Calibration | None:
+        """The calibration if it is at hand or the stored rows can give it."""
+        can_calibrate = self.data is not None and self.is_estimated and heldout.can_hold_out(self.data.rows)
+        return self.calibration if can_calibrate or "calibration" in vars(self) else None
+
+    @property
+    def is_estimated(self) -> bool:
+        return all(member.weights.beta is not None for member in self._weighted_members()[0])
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The names of the design's columns, as R's ``model.matrix`` gives them.
+
+        Examples
+        --------
+        >>> rw.rwnn("y ~ X1 * log(X2)", rw.example_data, 5).columns
+        ('X1', 'log(X2)', 'X1:log(X2)')
+        """
+        return self.spec.columns
+
+    @property
+    def outputs(self) -> tuple[Level, ...]:
+        """What each column of a prediction stands for: the responses, or the classes."""
+        return self.classes or self.spec.responses
+
+    def _on_rows(self, newdata: Any, function: Callable[[Array, Any], Any], row_axis: int = 0) -> Any:
+        """`function` of the design and the index of `newdata`; lazily for a Dask frame."""
+        if newdata is None:
+            return function(self.stored("Predicting without newdata").X, None)
+        if is_dask(newdata):
+            from ..partitioned import lazy_prediction
+
+            return lazy_prediction(self.spec, newdata, function, row_axis)
+        return function(design(self.spec, newdata), index_of(newdata))
+
+    def predict(
+        self,
+        newdata: Any = None,
+        type: str | None = None,
+        class_: str | None = None,
+        t: float | None = None,
+        b: float | None = None,
+        *,
+        n_jobs: int | None = None,
+        progress: bool | None = None,
+    ) -> Any:
+        """Predict one row out for every row in. See `rwnn.predict` for the parameters.
+
+        Examples
+        --------
+        >>> model = rw.rwnn("y ~ .", rw.example_data, 50, 0.01, seed=1)
+        >>> model.predict(rw.example_data.head(2)).shape
+        (2,)
+        """
+        method = self._weighted_members()[2]
+        kind = "mean" if type is None else checks.choice("type", type, ("mean", "std", "all"), _SHORT_TYPES)
+        if class_ is not None:
+            class_ = checks.choice("class_", class_, ("classify", "voting"), _SHORT_CLASSES)
+            if self.classes is None:
+                raise ValueError(f"class_={class_!r} needs a classification, and this model is a regression.")
+            if (class_, kind) == ("classify", "std"):
+                raise checks.refusal("type", type, "'mean' or 'all' with class_='classify'")
+            kind, (t, b) = "voting" if class_ == "voting" else kind, checked_limits(t, b)
+        elif t is not None or b is not None:
+            raise ValueError("t and b apply to labels; pass class_='classify' or class_='voting' with them.")
+        if method is None and kind in ("std", "all"):
+            raise checks.refusal(
+                "type", type, "'mean' for a single network; 'std' and 'all' are for ensembles"
+            )
+        if method == "boosting" and kind in ("std", "voting"):
+            asked = "type='std'" if kind == "std" else "class_='voting'"
+            raise ValueError(
+                f"{asked} has no meaning for boosting, whose members predict residuals and not y."
+            )
+        function = partial(_predicted, self.predictor, kind, self.classes if class_ else None, t, b)
+        with nullcontext() if n_jobs is None and progress is None else working("predict", n_jobs, progress):
+            return self._on_rows(newdata, function, row_axis=int(kind == "all"))
+
+    def predict_interval(self, newdata: Any = None, level: float = 0.9) -> Any:
+        """Predict with an interval that should hold a fresh response with probability `level`.
+
+        The half-width is a quantile of the held-out absolute residuals, and so the same in every row.
+
+        Parameters
+        ----------
+        newdata : frame, dict of columns or matrix, optional
+            As for `predict`.
+        level : float
+            Between 0 and 1.
+
+        Returns
+        -------
+        DataFrame
+            Columns ``fit``, ``lwr`` and ``upr``; with several responses, those under each one's name.
+
+        Examples
+        --------
+        >>> model = rw.rwnn("y ~ .", rw.example_data, 200, 0.01, seed=1)
+        >>> list(model.predict_interval(rw.example_data.head(), level=0.95))
+        ['fit', 'lwr', 'upr']
+        """
+        level = checks.number("level", level, 0, 1, strict=True)
+        if self.classes is not None:
+            raise ValueError("predict_interval needs a regression; for classes, use predict_proba.")
+        radius = self.calibration.radius(level)
+        return self._on_rows(newdata, partial(interval_frame, self.predictor, radius, self.spec.responses))
+
+    def predict_proba(self, newdata: Any = None) -> Any:
+        """Class probabilities, calibrated on held-out scores. The largest score has the largest one.
+
+        Parameters
+        ----------
+        newdata : frame, dict of columns or matrix, optional
+            As for `predict`.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+            Columns in the order of `classes`.
+
+        Examples
+        --------
+        >>> model = rw.rwnn("I(y > 0.5) ~ .", rw.example_data, 50, 0.01, seed=1)
+        >>> model.predict_proba(rw.example_data.head(3)).round(2)
+        array([[1., 0.],
+               [1., 0.],
+               [0., 1.]])
+        """
+        if self.classes is None:
+            raise ValueError("predict_proba needs a classification; for a regression, use predict_interval.")
+        return self._on_rows(newdata, partial(_probabilities, self.predictor, self.calibration))
+
+    def fitted(self) -> Array:
+        """The predictions on the training rows.
+
+        Examples
+        --------
+        >>> rw.rwnn("y ~ .", rw.example_data, 10).fitted().shape
+        (2000,)
+        """
+        return _shaped(self.predictor.mean(self.stored("fitted()").X))
+
+    def residuals(self) -> Array:
+        """The training responses minus `fitted`; for classes, of the +1 and -1 codes.
+
+        Examples
+        --------
+        >>> bool(abs(rw.rwnn("y ~ .", rw.example_data, 10).residuals().mean()) < 1e-9)
+        True
+        """
+        return _shaped(self.stored("residuals()").y) - self.fitted()
+
+    def coef(self) -> pd.DataFrame:
+        """The output weights with named rows; for an ensemble, those of each member under its position.
+
+        Examples
+        --------
+        >>> list(rw.rwnn("y ~ X1", rw.example_data, [2, 1], control={"combine_input": True}).coef().index)
+        ['(Intercept)', 'X1', 'h1.1', 'h1.2', 'h2.1']
+        """
+        members, _, method = self._weighted_members()
+        tables = [report.coefficients(member) for member in members]
+        return pd.concat(dict(enumerate(tables)), names=["member", None]) if method else tables[0]
+
+    def summary(self) -> report.Summary:
+        """Describe the model, with its training and held-out error. It prints as text, or HTML in a notebook.
+
+        Examples
+        --------
+        >>> print(rw.rwnn("y ~ .", rw.example_data, 50, 0.01, seed=1).summary())
+        Random weight neural network (regression)
+        Formula           y ~ .
+        Rows              2,000 used, 0 dropped
+        ...
+        """
+        with working("summary"):
+            return report.summary(self, *self._weighted_members())
+
+    def reduce_network(
+        self, method: str | Callable[..., Any], retrain: bool = True, **arguments: Any
+    ) -> Self:
+        """Return a pruned copy. See `rwnn.reduce_network` for the parameters.
+
+        Examples
+        --------
+        >>> model = rw.rwnn("y ~ .", rw.example_data, [10, 15], 2, seed=1)
+        >>> model.reduce_network("relief", p=0.2).reduce_network("output").n_hidden
+        (8, 12)
+        """
+        from ..pruning.reduce import reduce_network
+
+        return reduce_network(self, method, retrain, **arguments)
+
+    def plot(self, kind: str | None = None, ax: Any = None, **options: Any) -> Any:
+        """Draw the model with matplotlib.
+
+        Parameters
+        ----------
+        kind : str, optional
+            "fitted" (observed against fitted; the default for regression), "residuals", "confusion"
+            (the default for classes), "weights", "lambda", "ensemble", "importance" or "effect".
+        ax : matplotlib Axes, optional
+            Where to draw; a new figure if left out.
+        **options
+            ``variable=`` and ``level=`` for "effect"; ``top=`` for "importance"; ``member=`` for
+            "weights" and "lambda"; ``response=`` to choose among several responses.
+
+        Returns
+        -------
+        matplotlib Axes
+
+        Examples
+        --------
+        >>> model = rw.rwnn("y ~ .", rw.example_data, 50, 0.01, seed=1)
+        >>> model.plot("effect", variable="X1").get_xlabel()
+        'X1'
+        """
+        from ..plots import plot_model
+
+        return plot_model(self, kind, ax, options)
+
+    def save(self, path: str | os.PathLike[str], include_data: bool = False) -> None:
+        """Write the model to one file that `rwnn.load` reads. If that fails, an existing file stays whole.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+        include_data : bool
+            Whether the training rows go in too. Intervals and probabilities work without them.
+
+        Examples
+        --------
+        >>> rw.rwnn("y ~ .", rw.example_data, 10).save(folder / "model.rwnn")
+        """
+        from ..saving.archive import save
+
+        save(self, path, include_data)
+
+    def __getstate__(self) -> dict[str, Any]:
+        kept = {field.name for field in fields(self)} | {"calibration"}  # type: ignore[arg-type]
+        return {name: value for name, value in vars(self).items() if name in kept}
+
+    def __repr__(self) -> str:
+        return report.one_line(self, *self._weighted_members())
+
+    def _repr_html_(self) -> str:
+        return report.outline(self, *self._weighted_members())._repr_html_()
+
+
+def _shaped(predictions: Array) -> Array:
+    return predictions[..., 0] if predictions.shape[-1] == 1 else predictions
+
+
+def _predicted(
+    predictor: Predictor,
+    kind: str,
+    classes: tuple[Level, ...] | None,
+    t: float | None,
+    b: float | None,
+    X: Array,
+    index: Any,
+) -> Array:
+    if kind == "voting":
+        return labelled(predictor.votes(X, t, b), classes or ())
+    if kind == "all":
+        checks.require_memory("type='all'", len(predictor.fits) * len(X) * predictor.targets)
+    scores = (
+        predictor.mean(X) if kind == "mean" else predictor.std(X) if kind == "std" else predictor.members(X)
+    )
+    return _shaped(scores) if classes is None else labelled(answer_codes(scores, t, b), classes)
+
+
+def _probabilities(predictor: Predictor, calibration: Calibration, X: Array, index: Any) -> Array:
+    return calibration.probabilities(predictor.mean(X))
+
+
+def interval_frame(
+    predictor: Predictor, radius: Array, responses: tuple[str, ...], X: Any, index: Any
+) -> pd.DataFrame:
+    bounds = predictor.mean(X)[:, :, None] + np.outer(radius, [0, -1, 1])
+    names = ["fit", "lwr", "upr"]
+    columns = names if len(responses) == 1 else pd.MultiIndex.from_product([responses, names])
+    return pd.DataFrame(bounds.reshape(len(bounds), len(columns)), index, columns)
+
+
+def predict(
+    object: Model,
+    newdata: Any = None,
+    type: str | None = None,
+    class_: str | None = None,
+    t: float | None = None,
+    b: float | None = None,
+    *,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> Any:
+    """Predict from a network or an ensemble: one row out for every row in.
+
+    Parameters
+    ----------
+    object : RWNN or ERWNN
+        The model.
+    newdata : frame, dict of columns or matrix, optional
+        Columns are matched by name; a matrix has the columns of the design. Left out, the training
+        rows. A row with a missing value gives NaN. A Dask frame gives a lazy Dask array.
+    type : {"mean", "std", "all"}, default "mean"
+        For an ensemble: the members' weighted sum, their standard deviation, or each member's
+        prediction along a first axis.
+    class_ : {"classify", "voting"}, optional
+        Return labels and not scores: of the largest score, or by the members' majority.
+    t, b : float, optional
+        When to abstain; see `classify`.
+    n_jobs : int, optional
+        Threads; by default the cores that this process may use.
+    progress : bool, optional
+        Force the progress bar on or off.
+
+    Returns
+    -------
+    ndarray
+        Shape (rows,) for one response or for labels, and (rows, columns) otherwise.
+
+    Examples
+    --------
+    >>> model = rw.bag_rwnn("I(y > 0.5) ~ .", rw.example_data, 20, 0.01, B=5, seed=1)
+    >>> rw.predict(model, rw.example_data.head(3), class_="voting")
+    array([False, False,  True])
+    """
+    if not isinstance(object, Model):
+        raise checks.refusal("object", object, "a fitted RWNN or ERWNN")
+    return object.predict(newdata, type, class_, t, b, n_jobs=n_jobs, progress=progress)

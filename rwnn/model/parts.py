@@ -1,0 +1,60 @@
+"""The small records inside a model, named as in R."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from ..core import Array
+from ..core.rows import Rows
+from ..formula.values import Level, Value
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Data:
+    """The training rows: the design X, the coded response y, the classes C and any sample weights."""
+
+    X: Array
+    y: Array
+    C: tuple[Level, ...] | None = None
+    sample_weight: Array | None = None
+    variables: dict[str, Value] = field(default_factory=dict)  # the columns behind X, unless X is just those
+
+    @property
+    def rows(self) -> Rows:
+        """The rows that have any weight."""
+        return Rows(self.X, self.y, self.sample_weight).without_weightless()
+
+    def __repr__(self) -> str:
+        return f"Data(X of shape {self.X.shape}, y of shape {self.y.shape})"
+
+
+@dataclass(frozen=True)
+class Bias:
+    """Whether each hidden layer, and the output layer, has a bias."""
+
+    W: tuple[bool, ...]
+    beta: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    """A matrix per hidden layer, and the output layer's. A bias is the first row."""
+
+    W: tuple[Array, ...]
+    beta: Array | None
+
+    @property
+    def hidden(self) -> tuple[Array, ...]:
+        return self.W
+
+    @property
+    def output(self) -> Array | None:
+        return self.beta
+
+
+@dataclass(frozen=True)
+class Combined:
+    """Whether the output layer sees the inputs (X), and every hidden layer (W)."""
+
+    X: bool
+    W: bool

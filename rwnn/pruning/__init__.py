@@ -1,0 +1,1 @@
+"""`reduce_network`: scoring weights and neurons, and taking them out."""

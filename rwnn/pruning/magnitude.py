@@ -1,0 +1,53 @@
+"""Pruning that looks only at the weights."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..core import Array
+from ..core.problem import Fit
+from .surgery import keeping, matrices, without_output_bias, zeroed
+
+
+def _below_common_quantile(fit: Fit, scores: list[Array], p: float) -> Fit:
+    threshold = np.quantile(np.concatenate([score.ravel() for score in scores]), p)
+    return zeroed(fit, [score <= threshold for score in scores])
+
+
+def below_own_quantile(fit: Fit, scores: list[Array], p: float) -> Fit:
+    return zeroed(fit, [score <= np.quantile(score, p) for score in scores])
+
+
+def global_(fit: Fit, p: float) -> Fit:
+    return _below_common_quantile(fit, [np.abs(matrix) for matrix in matrices(fit)], p)
+
+
+def uniform(fit: Fit, p: float) -> Fit:
+    return below_own_quantile(fit, [np.abs(matrix) for matrix in matrices(fit)], p)
+
+
+def _lamp_scores(matrix: Array) -> Array:
+    squares = matrix.ravel("F") ** 2
+    order = np.argsort(squares, kind="stable")
+    upward = np.cumsum(squares[order][::-1])[::-1]
+    squares[order] /= np.where(upward > 0, upward, 1)
+    return squares.reshape(matrix.shape, order="F")
+
+
+def lamp(fit: Fit, p: float) -> Fit:
+    return _below_common_quantile(fit, [_lamp_scores(matrix) for matrix in matrices(fit)], p)
+
+
+def output(fit: Fit, tolerance: float) -> Fit:
+    # From the last layer back, so that a neuron whose only listeners have gone can go too.
+    for depth in reversed(range(len(fit.network.layers))):
+        if place := fit.network.layer_features[depth]:
+            sizes = np.abs(fit.coefficients[place]).max(axis=1)
+            keep = sizes >= tolerance
+            if depth + 1 < len(fit.network.layers) and not fit.objective.r_compat:
+                keep |= fit.network.layers[depth + 1].incoming.any(axis=1)
+            fit = keeping(fit, depth, keep, sizes)
+    direct = fit.coefficients[fit.network.direct_links]  # a view of the copy that `keeping` made
+    direct[np.abs(direct) < tolerance] = 0
+    is_idle = fit.objective.bias and np.abs(fit.coefficients[0]).max() < tolerance
+    return without_output_bias(fit) if is_idle else fit
