@@ -8,7 +8,7 @@ import numpy as np
 
 from . import Array
 
-_LEVELS = np.linspace(0, 1, 1001)
+LEVELS = np.linspace(0, 1, 1001)
 _BEND = 0.05
 _MOST_ROWS = 50_000
 
@@ -23,7 +23,7 @@ class Calibration:
 
     def radius(self, level: float) -> Array:
         assert self.radii is not None
-        return np.array([np.interp(level, _LEVELS, column) for column in self.radii.T])
+        return np.array([np.interp(level, LEVELS, column) for column in self.radii.T])
 
     def probabilities(self, scores: Array) -> Array:
         assert self.slopes is not None
@@ -43,7 +43,7 @@ def _radii(residuals: Array, weights: Array, rows: float) -> Array:
     for sizes in np.abs(residuals).T:
         order = np.argsort(sizes)
         covered = np.cumsum(weights[order]) / weights.sum() * rows / (rows + 1)
-        columns.append(sizes[order][np.searchsorted(covered, _LEVELS - 1e-9).clip(max=len(sizes) - 1)])
+        columns.append(sizes[order][np.searchsorted(covered, LEVELS - 1e-9).clip(max=len(sizes) - 1)])
     return np.column_stack(columns)
 
 

@@ -25,7 +25,7 @@ def predictions(fit: Fit, rows: Rows) -> Array:
     return fill_blocks(np.empty(rows.y.shape), lambda block: fit.predict(rows.X[block]), fit.network.cost)
 
 
-def _resampled(rows: Rows, state: Array | None) -> Rows:
+def resampled(rows: Rows, state: Array | None) -> Rows:
     """All the rows, weighted as the bootstrap drawn from `state` weighted them."""
     return rows if state is None else rows.weighted(rows.bootstrap_counts(Stream(state)).astype(np.float64))
 
@@ -49,7 +49,7 @@ def member_optimism(fit: Fit, rows: Rows, state: Array | None = None, known: Pro
     A difference, so that it also serves a member that was pruned and not retrained. `known` is the
     member's problem where `rows` are only a sample of what it was fitted on.
     """
-    rows = _resampled(rows, state)
+    rows = resampled(rows, state)
     if not fit.objective.is_l1:
         lambda_ = fit.objective.lambda_ or 0.0
         problem = known or Problem.of(fit.network, fit.objective, rows.without_weightless())
@@ -66,7 +66,7 @@ def _refit_chain(
 ) -> list[Fit]:
     def fit_member(member: int, residuals: RowSet) -> Fit:
         assert isinstance(residuals, Rows)
-        residuals = _resampled(residuals, states[member])
+        residuals = resampled(residuals, states[member])
         if not residuals.row_weights.any():
             return replace(fits[member], coefficients=np.zeros_like(fits[member].coefficients))
         return _refit(fits[member], residuals)
@@ -100,11 +100,10 @@ def member_predictions(
 def can_hold_out(rows: Rows) -> bool:
     """Whether any weight stays behind when a row leaves."""
     first = rows[:1000].with_leaving()
-    return rows.count > first.count or bool((first.leaving < 0.999 * first.row_weights.sum()).all())
+    return rows.count > first.count or first.independent() > 1.5
 
 
 def calibration(held_out: Any, rows: Rows, classes: bool) -> Calibration:
     if not can_hold_out(rows):
         raise ValueError("Held-out errors need at least two different training rows.")
-    independent = float((rows.row_weights / rows.with_leaving().leaving).sum())
-    return calibrate(held_out, rows.y, rows.row_weights, independent, classes)
+    return calibrate(held_out, rows.y, rows.row_weights, rows.with_leaving().independent(), classes)

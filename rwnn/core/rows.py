@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
+from itertools import pairwise
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -91,7 +92,7 @@ class RowSet(Protocol):
         """The sum of `function` over blocks of the rows."""
 
     def transform(self, function: Callable[[Rows], Rows], *, keep: bool = False) -> RowSet:
-        """The rows that `function` makes of each part; `keep` if later rows will build on them."""
+        """The rows that `function` makes of each part; with `keep`, it makes a new y that is worth storing."""
 
     def bootstrap(self, stream: Stream) -> RowSet:
         """A resample with replacement, as counts on the distinct rows drawn."""
@@ -148,6 +149,11 @@ class Rows:
     def with_leaving(self) -> Rows:
         return replace(self, leaving=twins.leaving_weights(self.X, self.y, self.row_weights))
 
+    def independent(self) -> float:
+        """How many observations can leave one by one."""
+        assert self.leaving is not None
+        return float((self.row_weights / self.leaving).sum())
+
     def total(self, function: Callable[[Rows], Sum], cost: Cost) -> Sum:
         whole = slice(0, self.count)
         return reduce(add, map_blocks(lambda b: function(self if b == whole else self[b]), self.count, cost))
@@ -172,4 +178,4 @@ class Rows:
     def fold_slices(self, folds: int) -> list[slice]:
         assert self.fold is not None
         edges = np.searchsorted(self.fold, np.arange(folds + 1)).tolist()
-        return [slice(start, stop) for start, stop in zip(edges, edges[1:])]
+        return [slice(start, stop) for start, stop in pairwise(edges)]

@@ -29,6 +29,7 @@ class Spectrum:
     values: Array
     cross: Array
     target_squares: float
+    leverage_error: float = -np.inf  # known only where the singular values are precise
 
     @staticmethod
     def from_gram(products: Array, features: int) -> Spectrum:
@@ -53,18 +54,16 @@ class Spectrum:
         left, singular, directions = np.linalg.svd(features, full_matrices=False)
         kept = singular > cutoff * singular[0]
         cross = singular[kept, None] * (left.T[kept] @ targets)
-        return Spectrum(directions[kept], singular[kept] ** 2, cross, (targets**2).sum())
+        error = 10 * EPS * (len(singular) + singular[0] / singular[kept].min(initial=np.inf))
+        return Spectrum(directions[kept], singular[kept] ** 2, cross, (targets**2).sum(), error)
 
     @property
     def top(self) -> float:
         return float(self.values.max(initial=0))
 
-    def least_lambda(self) -> float:
-        """A stand-in for lambda 0 at which rows of leverage 1 still have their limit as held-out error."""
-        if not len(self.values):
-            return 0.0
-        smallest = self.values.min()
-        return smallest * np.sqrt(EPS * np.sqrt(self.top / smallest))
+    @property
+    def bottom(self) -> float:
+        return float(self.values.min(initial=self.top))
 
     def generalised_errors(self, lambdas: Array, rows: float, fixed_terms: int) -> Array:
         """Generalised cross-validation: the residual sum of squares with every leverage set to the mean."""
@@ -73,11 +72,22 @@ class Spectrum:
         room = 1 - (fixed_terms + inverse @ self.values) / rows
         return np.maximum(self.target_squares - explained, 0) / np.maximum(room, EPS) ** 2
 
-    def residuals(self, features: Array, targets: Array, lambdas: Array) -> tuple[Array, Array]:
-        """A block's residuals (lambdas, targets, rows) and leverages per unit of weight (lambdas, rows)."""
-        projected = self.directions @ features
-        inverse = 1 / (self.values + lambdas[:, None])
-        slopes = (inverse[:, None, :] * self.cross.T).reshape(len(lambdas) * len(targets), -1)
-        residuals = targets - (slopes @ projected).reshape(len(lambdas), *targets.shape)
-        projected *= projected
-        return residuals, inverse @ projected
+    def residuals(
+        self, features: Array, targets: Array, leaving: Array, fixed: float, lambdas: Array
+    ) -> tuple[Array, Array]:
+        """A block's residuals (lambdas, targets, rows), and one minus its leverages (lambdas, rows).
+
+        `fixed` is the leverage that a free constant gives a unit of weight. Both results are the part that
+        least squares leaves plus the part that lambda adds, so that their ratio holds as lambda nears 0.
+        """
+        singular = np.sqrt(self.values)[:, None]
+        whitened, along = self.directions / singular @ features, (self.cross / singular).T
+        shrinkage = lambdas[:, None] / (self.values + lambdas[:, None])
+        slopes = (shrinkage[:, None, :] * along).reshape(len(lambdas) * len(targets), -1)
+        residuals = (slopes @ whitened).reshape(len(lambdas), *targets.shape)
+        unexplained = targets - along @ whitened
+        whitened *= whitened
+        room = 1 - leaving * (fixed + whitened.sum(axis=0))
+        is_loose = room > self.leverage_error  # the other rows are interpolated
+        residuals += unexplained * is_loose
+        return residuals, room * is_loose + leaving * (shrinkage @ whitened)

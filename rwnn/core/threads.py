@@ -123,6 +123,17 @@ def working(label: str, n_jobs: int | None = None, progress: bool | None = None)
         call.progress.close(finished)
 
 
+@contextmanager
+def in_one_thread() -> Iterator[None]:
+    """For a task of someone else's scheduler, which has already shared out the cores."""
+    token = _call.set(_Call(1, Progress("", False)))
+    try:
+        with _one_blas_thread:
+            yield
+    finally:
+        _call.reset(token)
+
+
 def stage(steps: int) -> AbstractContextManager[Callable[[], None]]:
     """A stage of the current call's progress bar."""
     call = _call.get()

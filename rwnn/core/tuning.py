@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
 from . import Array
 from .problem import Fit, Problem
-from .rows import Rows, RowSet, fill_blocks, plain_cost
+from .regression import Regression
+from .solvers import NO_PENALTY
+from .rows import Cost, Rows, RowSet, fill_blocks, plain_cost
 from .spectrum import GRAM_RANGE, Spectrum, lambda_grid
 from .summaries import EPS
 
@@ -19,57 +22,76 @@ _L1_INFLATION = 1.4
 _L1_PATIENCE = 4
 
 
+@dataclass(frozen=True, eq=False)
+class _Decomposed:
+    """A problem's spectrum, and all else that a block of rows needs for its leave-one-out residuals."""
+
+    spectrum: Spectrum
+    regression: Regression
+    penalised: slice
+    means: Array | None  # of the columns, if the constant is free
+    weight: float
+
+    def residuals(self, block: Rows, lambdas: Array) -> tuple[Array, Array]:
+        """A block's residuals and its leave-one-out residuals, each (lambdas, targets, rows)."""
+        assert block.leaving is not None
+        Z = self.regression.columns(block)
+        if self.means is not None:
+            Z -= self.means[:, None]
+        fixed = (self.means is not None) / self.weight
+        features, targets = Z[self.penalised], Z[self.penalised.stop :]
+        residuals, room = self.spectrum.residuals(features, targets, block.leaving, fixed, lambdas)
+        return residuals, residuals / np.maximum(room, 1e-100)[:, None]
+
+    def squared_errors(self, lambdas: Array, block: Rows) -> Array:
+        return (self.residuals(block, lambdas)[1] ** 2).sum(axis=1) @ block.row_weights
+
+
 class Tuning:
     """Held-out errors of one problem. Decompositions are made on first use and kept."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
 
-    @cached_property
-    def _quick(self) -> tuple[Spectrum, Array, float]:
-        """The spectrum from a Gram matrix, the columns' means and the total weight."""
+    def _decomposed(self, spectrum: Spectrum, means: Array, weight: float) -> _Decomposed:
         problem = self.problem
-        products = None if problem.has_few_rows else problem.summarise("gram")
-        if products is None or not np.isfinite(products).all():
-            small = problem.reduced
-            if problem.has_few_rows and small.weight:
-                return Spectrum.from_few_rows(small.features, small.targets), small.means, small.weight
+        centre = means if problem.objective.free_constant else None
+        return _Decomposed(spectrum, problem.regression, problem.penalised, centre, weight or 1.0)
+
+    @cached_property
+    def _quick(self) -> _Decomposed:
+        """From a Gram matrix, of the columns or of the rows, whichever is smaller."""
+        problem = self.problem
+        if problem.has_few_rows and (small := problem.reduced).weight:
+            return self._decomposed(
+                Spectrum.from_few_rows(small.features, small.targets), small.means, small.weight
+            )
+        products = problem.summarise("gram")
+        if products is None or not (products[0, 0] and np.isfinite(products).all()):
             return self._precise
         weight, first = products[0, 0], problem.penalised.start
         means = products[0] / weight * problem.objective.free_constant
         centred = products[first:, first:] - np.outer(means[first:], products[0, first:])
-        return Spectrum.from_gram(centred, problem.width - first), means, weight
+        spectrum = Spectrum.from_gram(centred, problem.width - first)
+        if spectrum.top < 1e-3 * products.diagonal()[first : problem.width].max():  # centring has cancelled
+            return self._precise
+        return self._decomposed(spectrum, means, weight)
 
     @cached_property
-    def _precise(self) -> tuple[Spectrum, Array, float]:
+    def _precise(self) -> _Decomposed:
         small = self.problem.reduced
-        return (
-            Spectrum.from_factor(small.features, small.targets, self.problem.cutoff),
-            small.means,
-            small.weight,
-        )
-
-    def _left_out(
-        self, decomposition: tuple[Spectrum, Array, float], block: Rows, lambdas: Array
-    ) -> tuple[Array, Array]:
-        """A block's residuals and its leave-one-out residuals, each (lambdas, targets, rows)."""
-        problem, (spectrum, means, weight) = self.problem, decomposition
-        Z = problem.regression.columns(block)
-        if problem.objective.free_constant:
-            Z -= means[:, None]
-        residuals, leverage = spectrum.residuals(Z[problem.penalised], Z[problem.width :], lambdas)
-        room = 1 - block.leaving * (leverage + problem.objective.free_constant / weight)
-        return residuals, residuals / np.maximum(room, EPS)[:, None]
+        spectrum = Spectrum.from_factor(small.features, small.targets, self.problem.cutoff)
+        return self._decomposed(spectrum, small.means, small.weight)
 
     def optimism(self, rows: Rows, lambda_: float) -> Array:
         """By how much each row's residual grows when its `leaving` weight is taken out of the fit."""
-        decomposition = self._quick
-        if lambda_ < GRAM_RANGE * decomposition[0].top / 2:
-            decomposition = self._precise
-            lambda_ = max(lambda_, decomposition[0].least_lambda())
+        decomposed = self._quick
+        if lambda_ <= GRAM_RANGE * decomposed.spectrum.top / 2:
+            decomposed = self._precise
+            lambda_ = max(lambda_, 1e-10 * decomposed.spectrum.bottom)
 
         def of_block(block: slice) -> Array:
-            residuals, held_out = self._left_out(decomposition, rows[block], np.array([lambda_]))
+            residuals, held_out = decomposed.residuals(rows[block], np.array([lambda_]))
             return (held_out - residuals)[0].T
 
         return fill_blocks(np.empty(rows.y.shape), of_block, self.problem.regression.cost)
@@ -80,33 +102,29 @@ class Tuning:
         if self.problem.rows is None:
             return None, self.problem.count
         rows = self.problem.rows.transform(Rows.with_leaving)
-        return rows, rows.total(lambda block: float((block.row_weights / block.leaving).sum()), plain_cost(1))
+        return rows, rows.total(Rows.independent, plain_cost(1))
 
-    def _ridge_errors(self, decomposition: tuple[Spectrum, Array, float], lambdas: Array) -> Array:
+    def _ridge_errors(self, decomposed: _Decomposed, lambdas: Array) -> Array:
         problem, (rows, distinct) = self.problem, self._rows
         if rows is None or distinct > max(MANY_ROWS, 10 * problem.width) + 0.5:
-            return decomposition[0].generalised_errors(lambdas, distinct, problem.objective.free_constant)
-
-        def of_block(block: Rows) -> Array:
-            return (self._left_out(decomposition, block, lambdas)[1] ** 2).sum(axis=1) @ block.row_weights
-
+            return decomposed.spectrum.generalised_errors(lambdas, distinct, problem.objective.free_constant)
         cost = problem.regression.cost
         values = cost.values + 3 * len(lambdas) * problem.regression.targets
-        return rows.total(of_block, cost._replace(values=values, seconds=3 * cost.seconds, least_rows=1))
+        return rows.total(partial(decomposed.squared_errors, lambdas), Cost(values, 3 * cost.seconds))
 
     def _ridge_curve(self) -> tuple[Array, Array, float]:
-        decomposition = self._quick
-        spectrum = decomposition[0]
-        lambdas = lambda_grid(100 * spectrum.top, GRAM_RANGE * spectrum.top)
-        errors = self._ridge_errors(decomposition, lambdas)
-        still_falling = (
-            len(lambdas) > 2 and errors[-3:].min() == errors.min() and errors[-1] < errors[-3] * 0.99
-        )
-        if still_falling and lambdas[-1] > lambda_grid(0, 0)[0]:
-            decomposition = self._precise
-            lambdas = lambda_grid(100 * spectrum.top, decomposition[0].least_lambda())
-            errors = self._ridge_errors(decomposition, lambdas)
-        return lambdas, errors, decomposition[2]
+        decomposed = self._quick
+        top = decomposed.spectrum.top
+        lambdas = lambda_grid(100 * top, GRAM_RANGE * top)
+        errors = self._ridge_errors(decomposed, lambdas)
+        still_falling = len(lambdas) > 2 and errors[-3:].min() <= min(errors.min(), 0.99 * errors[-3])
+        # Beside very large inputs, a Gram matrix cannot see what the ordinary ones explain.
+        may_hide = lambdas[-1] > 1e-6 * decomposed.weight
+        if (still_falling or may_hide) and lambdas[-1] > NO_PENALTY:
+            decomposed = self._precise
+            lambdas = lambda_grid(100 * top, min(lambdas[-1], decomposed.spectrum.bottom / 100))
+            errors = self._ridge_errors(decomposed, lambdas)
+        return lambdas, errors, decomposed.weight
 
     def _lasso_curve(self) -> tuple[Array, Array, float]:
         problem, small = self.problem, self.problem.reduced

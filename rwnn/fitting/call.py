@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core import Array, checks
+from ..core import checks
 from ..core.stream import seeded
 from ..core.threads import working
 from ..formula.spec import Spec
@@ -39,6 +39,8 @@ class Call:
     progress: bool | None
 
     def fit(self, recipe: Recipe, method: Method) -> Any:
+        if not isinstance(self.formula, str):
+            raise checks.refusal("formula", self.formula, "a string such as 'y ~ x1 + x2'")
         kind = self.type
         if kind is not None:
             kind = checks.choice("type", kind, ("regression", "classification"), _SHORT_TYPES)
@@ -67,7 +69,7 @@ class Call:
         training = learn(self.formula, table, scope, kind, self.data is not None, weight_column)
         assert training.evaluated is not None
         X, y, kept = training.arrays(training.evaluated)
-        weights = None if self.sample_weight is None else kept_weights(self.sample_weight, table, kept)
+        weights = None if self.sample_weight is None else table.weights(self.sample_weight, kept)
         if weights is not None and not weights.any():
             raise ValueError("sample_weight is zero in every row that can be used.")
         variables = {}
@@ -75,16 +77,6 @@ class Call:
             rows = np.arange(table.rows or 0)[kept]  # indexing by position copies
             variables = {name: column.read(table)[rows] for name, column in training.spec.inputs.items()}
         return training.spec, Data(X, y, training.classes, weights, variables)
-
-
-def kept_weights(sample_weight: Any, table: Table, kept: Array | slice) -> Array:
-    """The weights of the complete rows, from one number per row or the name of a column."""
-    if isinstance(sample_weight, str):
-        column = table.column(sample_weight)
-        if column.is_coded:
-            raise checks.refusal("sample_weight", sample_weight, "the name of a numeric column")
-        sample_weight = column.data
-    return checks.row_weights(sample_weight, table.rows or 0, kept)
 
 
 def as_model(

@@ -26,21 +26,25 @@ def _aligned(*values: Value) -> list[Array]:
     return arrays
 
 
+def _widest_names(values: tuple[Value, ...]) -> tuple[str, ...]:
+    return max(values, key=lambda value: len(value.names)).names
+
+
 def elementwise(function: Callable[..., Array]) -> Callable[..., Value]:
     def apply(*values: Value) -> Value:
-        return number(function(*_aligned(*values)), max((value.names for value in values), key=len))
+        return number(function(*_aligned(*values)), _widest_names(values))
 
     return apply
 
 
 def numpy_ufunc(*values: Value, name: str) -> Value:
-    ufunc = getattr(np, name, None)
+    ufunc = vars(np).get(name)
     if not isinstance(ufunc, np.ufunc) or len(values) != ufunc.nin:
         raise ValueError("it has the wrong number of arguments")
     arrays = _aligned(*values)
     result = ufunc(*arrays)
     if result.dtype != bool:
-        return number(result, max((value.names for value in values), key=len))
+        return number(result, _widest_names(values))
     return logical(result, name != "isnan" and np.isnan(sum(map(np.abs, arrays))))
 
 

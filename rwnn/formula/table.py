@@ -85,7 +85,7 @@ def as_value(column: Any) -> Value:
             return _days(pd.PeriodIndex(column).to_timestamp())
         return _days(pd.Index(column)) if isinstance(dtype, pd.DatetimeTZDtype) else _from_objects(column)
     if isinstance(column, np.ma.MaskedArray):
-        column = np.where(np.ma.getmaskarray(column), None, column.data.astype(object))
+        column = column.tolist()  # masked entries become None
     # A list goes in as objects, or one NaN among strings would become the string "nan".
     array = np.atleast_1d(np.asarray(column, object if isinstance(column, list | tuple) else None))
     if array.ndim > 1:
@@ -201,6 +201,15 @@ class Table:
         except (ValueError, OverflowError) as error:
             raise ValueError(f"Column {name!r} cannot be used: {str(error).rstrip('.')}.") from None
         return self.add(name, value)
+
+    def weights(self, sample_weight: Any, kept: Array | slice) -> Array:
+        """The weights of the `kept` rows, from one number per row or the name of a column."""
+        if isinstance(sample_weight, str):
+            column = self.column(sample_weight)
+            if column.is_coded:
+                raise checks.refusal("sample_weight", sample_weight, "the name of a numeric column")
+            sample_weight = column.data
+        return checks.row_weights(sample_weight, self.rows or 0, kept)
 
     def numbers(self, names: Sequence[str]) -> Array | None:
         """Many numeric columns of a frame at once, in a new array; None if they need reading one by one."""

@@ -146,8 +146,6 @@ def learn(
 
     `weights` names the column of sample weights, which `.` leaves out.
     """
-    if not isinstance(formula, str):
-        raise checks.refusal("formula", formula, "a string such as 'y ~ x1 + x2'")
     with locating(formula):
         left, right = parse(formula)
         taken = {node.name for node in names_in(left)} | {weights}

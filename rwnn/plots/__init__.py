@@ -1,0 +1,60 @@
+"""Plots, on matplotlib. Each takes the axes to draw on, and they are returned."""
+
+from __future__ import annotations
+
+import inspect
+from typing import Any
+
+try:
+    import matplotlib.pyplot as plt
+except ImportError as error:
+    raise ImportError(
+        "Plots need matplotlib: pip install matplotlib, or install rwnn's 'plot' extra."
+    ) from error
+
+from ..core import Array, checks
+from ..core.threads import working
+from ..model.base import Model
+from . import errors, structure, variables
+
+_KINDS: dict[str, Any] = {
+    "fitted": errors.fitted,
+    "residuals": errors.residuals,
+    "confusion": errors.confusion,
+    "weights": structure.weights,
+    "lambda": structure.lambda_curve,
+    "ensemble": structure.ensemble_curve,
+    "importance": variables.importance,
+    "effect": variables.effect,
+}
+
+
+def _new_axes() -> Any:
+    return plt.subplots(figsize=(6.4, 4.4), layout="constrained")[1]
+
+
+def plot_model(model: Model, kind: str | None, ax: Any, options: dict[str, Any]) -> Any:
+    kind = checks.choice(
+        "kind", ("confusion" if model.classes else "fitted") if kind is None else kind, _KINDS
+    )
+    allowed = list(inspect.signature(_KINDS[kind]).parameters)[2:]
+    for name in options.keys() - set(allowed):
+        raise ValueError(f"plot({kind!r}) takes {', '.join(allowed) or 'no options'}; got {name}.")
+    axes = _new_axes() if ax is None else ax
+    try:
+        with working("plot"):
+            _KINDS[kind](model, axes, **options)
+    except BaseException:
+        if ax is None:  # or a notebook would show an empty figure under the error
+            plt.close(axes.figure)
+        raise
+    return axes
+
+
+def plot_training_curve(errors: Array, ax: Any) -> Any:
+    ax = _new_axes() if ax is None else ax
+    ax.plot(range(1, len(errors) + 1), errors)
+    ax.set(xlabel="Iteration", ylabel="Mean squared error", title="Training error of the perceptron")
+    if 0 < 20 * errors.min() < errors.max():
+        ax.set_yscale("log")
+    return ax

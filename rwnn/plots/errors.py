@@ -1,0 +1,71 @@
+"""Plots of the fit on the training rows."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from matplotlib import rcParams
+
+from ..core import Array
+from ..model.base import Model
+from .common import output_index, plain, some_rows
+
+_MOST_POINTS = 5000
+_MOST_TICKS, _MOST_NUMBERED = 25, 12
+
+
+def _observed_and_fitted(model: Model, kind: str, response: Any) -> tuple[Array, Array, str]:
+    if model.classes:
+        raise ValueError(f"plot({kind!r}) needs a regression; for classes, use plot('confusion').")
+    data, column = model.stored(f"plot({kind!r})"), output_index(model, response)
+    rows = some_rows(len(data.X), _MOST_POINTS)
+    return data.y[rows, column], model.predictor.mean(data.X[rows])[:, column], plain(model.outputs[column])
+
+
+def _points(ax: Any, x: Array, y: Array) -> None:
+    ax.scatter(x, y, s=12, alpha=0.7 if len(x) < 500 else 0.3, linewidths=0)
+
+
+def fitted(model: Model, ax: Any, response: Any = None) -> None:
+    observed, predicted, name = _observed_and_fitted(model, "fitted", response)
+    _points(ax, predicted, observed)
+    ax.axline((observed.mean(),) * 2, slope=1, color=rcParams["axes.edgecolor"], linewidth=1)
+    ax.set(xlabel=f"Fitted {name}", ylabel=f"Observed {name}", title="Observed against fitted")
+
+
+def residuals(model: Model, ax: Any, response: Any = None) -> None:
+    observed, predicted, name = _observed_and_fitted(model, "residuals", response)
+    _points(ax, predicted, observed - predicted)
+    ax.axhline(0, color=rcParams["axes.edgecolor"], linewidth=1)
+    ax.set(xlabel=f"Fitted {name}", ylabel="Residual", title="Residuals against fitted")
+
+
+def confusion(model: Model, ax: Any) -> None:
+    if not model.classes:
+        raise ValueError("plot('confusion') needs a classification; for a regression, use plot('fitted').")
+    data, size = model.stored("plot('confusion')"), len(model.classes)
+    cells = size * data.y.argmax(axis=1) + model.predictor.mean(data.X).argmax(axis=1)
+    counts = np.bincount(cells, minlength=size * size).reshape(size, size)
+    image = ax.imshow(counts, cmap="Blues", vmin=0)
+    ticks = range(0, size, -(-size // _MOST_TICKS))
+    labels = [plain(model.classes[k], 16) for k in ticks]
+    crowded = max(map(len, labels)) * len(labels) > 32
+    ax.set_xticks(ticks, labels, rotation=90 if crowded else 0)
+    ax.set_yticks(ticks, labels)
+    ax.set(xlabel="Predicted class", ylabel="Observed class", title="Training rows by class")
+    ax.grid(False)
+    if size > _MOST_NUMBERED:
+        ax.figure.colorbar(image, ax=ax, label="Rows")
+        return
+    for (row, column), count in np.ndenumerate(counts):
+        colour = "white" if count > 0.6 * counts.max() else "black"
+        ax.text(
+            column,
+            row,
+            count,
+            ha="center",
+            va="center",
+            color=colour,
+            size="medium" if size < 7 else "x-small",
+        )

@@ -1,0 +1,97 @@
+"""Plots of the weights, and of the error against the penalty and the number of members."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps, rcParams
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+
+from ..core import checks, heldout
+from ..core.calibration import error_of
+from ..core.problem import Problem
+from ..core.solvers import NO_PENALTY
+from ..core.tuning import Tuning
+from ..model.base import Model
+from ..model.objects import ERWNN, RWNN
+from .common import plain
+
+_PRUNED = "#555555"
+_MOST_NAMES = 20
+
+
+def _member(model: Any, member: int) -> tuple[RWNN, str]:
+    members = model.models if isinstance(model, ERWNN) else [model]
+    index = checks.whole("member", member, 0, len(members) - 1)
+    return members[index], f" of member {index}" * isinstance(model, ERWNN)
+
+
+def weights(model: Model, ax: Any, member: int = 0) -> None:
+    network, whose = _member(model, member)
+    matrices = {f"Layer {depth}": matrix for depth, matrix in enumerate(network.weights.W, 1)}
+    if network.weights.beta is not None:
+        matrices["Output"] = network.weights.beta
+    colours = colormaps["RdBu_r"].with_extremes(bad=_PRUNED)
+    for k, matrix in enumerate(matrices.values()):
+        shares = np.ma.masked_equal(matrix / (np.abs(matrix).max() or 1), 0)
+        extent = (k - 0.44, k + 0.44, 1, 0)
+        image = ax.imshow(
+            shares, colours, vmin=-1, vmax=1, extent=extent, aspect="auto", interpolation="nearest"
+        )
+    labels = [f"{name}\n{len(matrix)} × {matrix.shape[1]}" for name, matrix in matrices.items()]
+    ax.set_xticks(range(len(labels)), labels, rotation=90 if len(labels) > 6 else 0)
+    names = ["(bias)"] * network.bias.W[0] + [plain(name, 16) for name in network.columns]
+    shown = np.arange(0, len(names), -(-len(names) // _MOST_NAMES))
+    ax.set_yticks((shown + 0.5) / len(names), [names[k] for k in shown], size="small")
+    ax.set(xlim=(-0.5, len(labels) - 0.5), xlabel="Matrix (inputs × neurons)", ylabel="Inputs of layer 1")
+    ax.set_title(f"Weights{whose}", loc="left")
+    ax.grid(False)
+    ax.figure.colorbar(image, ax=ax, label="Weight over its matrix's largest")
+    pruned = Patch(color=_PRUNED, label="zero (pruned)")
+    ax.legend(handles=[pruned], loc="lower right", bbox_to_anchor=(1, 1), frameon=False, borderaxespad=0)
+
+
+def lambda_curve(model: Model, ax: Any, member: int = 0) -> None:
+    network, whose = _member(model, member)
+    if isinstance(model, ERWNN) and model.method == "boosting" and member:
+        raise checks.refusal(
+            "member", member, "0 for boosting, whose later members do not predict the response"
+        )
+    rows = heldout.resampled(model.stored("plot('lambda')").rows, network.bootstrap).without_weightless()
+    lambdas, errors = Tuning(Problem.of(network.network, network.fit.objective, rows)).curve()
+    errors, best = np.sqrt(errors), errors.argmin()
+    ax.semilogx(lambdas, errors, label="held-out error")
+    ax.plot(lambdas[best], errors[best], "o", color="C1", label=f"lowest, at {lambdas[best]:.3g}")
+    if (network.lambda_ or 0) >= NO_PENALTY:
+        label = f"this model, at {network.lambda_:.3g}"
+        ax.axvline(network.lambda_, color=rcParams["axes.edgecolor"], linestyle=":", label=label)
+    if 0 < 10 * errors.min() < errors.max():
+        ax.set_yscale("log")
+    quantity = "RMSE of the class scores" if model.classes else "RMSE"
+    ax.set(xlabel=f"lambda ({network.lnorm})", ylabel=quantity, title=f"Error{whose} against lambda")
+    ax.legend()
+
+
+def ensemble_curve(model: Model, ax: Any) -> None:
+    if not isinstance(model, ERWNN):
+        raise ValueError("plot('ensemble') needs an ensemble, and this is a single network.")
+    purpose = "plot('ensemble')"
+    rows, fits = model.stored(purpose).rows, model.predictor.fits
+    curves = {
+        "training": (heldout.predictions(fit, rows) for fit in fits),
+        "held out": model.held_out_members(purpose),
+    }
+    for label, members in curves.items():
+        total, errors = np.zeros(rows.y.shape), []
+        for weight, so_far, predictions in zip(model.weights, np.cumsum(model.weights), members, strict=True):
+            total += weight * predictions
+            share = 1 if model.method == "boosting" else so_far
+            error = error_of(total / share, rows.y, rows.weights, bool(model.classes)) if share else np.nan
+            errors.append(np.sqrt(np.mean(np.square(error))))
+        ax.plot(range(1, len(errors) + 1), errors, marker="o" if len(errors) <= 20 else "", label=label)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    quantity = "Share misclassified" if model.classes else "RMSE"
+    ax.set(xlabel="Members", ylabel=quantity, title="Error against ensemble size")
+    ax.legend()

@@ -1,0 +1,123 @@
+"""Plots of what the formula's variables do. They vary the data's columns, so every term follows."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..core import Array, checks
+from ..formula.table import nearest
+from ..formula.values import Value, number, sorted_levels
+from ..model.base import Model
+from ..model.newdata import design
+from .common import output_index, plain, some_rows
+
+_MOST_ROWS, _PROFILES, _GRID, _MOST_LEVELS = 2000, 100, 60, 25
+
+
+def _columns(model: Model, purpose: str, most: int) -> tuple[dict[str, Value], Array]:
+    """Some training rows as the columns that the formula reads, and which rows they are."""
+    data = model.stored(purpose)
+    weighted = np.arange(len(data.X)) if data.sample_weight is None else np.flatnonzero(data.sample_weight)
+    rows = weighted[some_rows(len(weighted), most)]
+    if model.spec.is_plain:
+        return {name: number(column) for name, column in zip(model.spec.inputs, data.X[rows].T)}, rows
+    if not data.variables:
+        raise ValueError(
+            f"{purpose} needs the data's own columns, and this model was retrained on X= and y=."
+        )
+    return {name: value[rows] for name, value in data.variables.items()}, rows
+
+
+def importance(model: Model, ax: Any, top: int = 20) -> None:
+    top, purpose = checks.whole("top", top), "plot('importance')"
+    columns, rows = _columns(model, purpose, _MOST_ROWS)
+    y, random = model.stored(purpose).y[rows], np.random.default_rng(0)
+
+    def error(changed: dict[str, Value]) -> float:
+        return np.sqrt(np.nanmean((model.predictor.mean(design(model.spec, columns | changed)) - y) ** 2))
+
+    repeats = max(1, min(5, 200 // len(columns)))
+    rises = {
+        name: np.mean([error({name: value[random.permutation(len(rows))]}) for _ in range(repeats)])
+        for name, value in columns.items()
+    }
+    names, baseline = sorted(rises, key=rises.__getitem__)[-top:], error({})
+    ax.barh(range(len(names)), [rises[name] - baseline for name in names])
+    ax.set_yticks(range(len(names)), list(map(plain, names)), size="small" if len(names) > 12 else None)
+    title = "Permutation importance" + f" (top {len(names)} of {len(columns):,})" * (
+        len(names) < len(columns)
+    )
+    quantity = "class scores' RMSE" if model.classes else "RMSE"
+    ax.set(xlabel=f"Rise in training {quantity} when shuffled", ylabel="Variable", title=title)
+
+
+def _typical(value: Value) -> Value:
+    """One row: the median, or the commonest level."""
+    if value.kind == "number":
+        ordered = np.sort(value.data, axis=0)  # a value that occurs, in case the formula makes it a factor
+        return Value("number", ordered[[max(0, (~value.missing).sum() - 1) // 2]], (), value.names)
+    codes = value.coded().data
+    return value[np.flatnonzero(codes == np.bincount(codes[codes >= 0], minlength=1).argmax())[:1]]
+
+
+def _grid(value: Value) -> Value:
+    """Values that occur: every level up to a limit, or numbers spread over the range."""
+    if value.kind == "number":
+        distinct = np.unique(value.data[~value.missing])
+        spread = np.searchsorted(distinct, np.linspace(distinct[0], distinct[-1], _GRID)).clip(
+            max=len(distinct) - 1
+        )
+        return number(distinct[np.unique(spread)])
+    coded = value.coded()
+    levels = sorted_levels(value.present()) if value.kind == "text" else value.present()
+    return value[
+        np.array([np.argmax(coded.data == coded.levels.index(level)) for level in levels[:_MOST_LEVELS]])
+    ]
+
+
+def effect(
+    model: Model, ax: Any, variable: str | None = None, level: float = 0.9, response: Any = None
+) -> None:
+    level, output = checks.number("level", level, 0, 1, strict=True), output_index(model, response)
+    columns, rows = _columns(model, "plot('effect')", 20 * _MOST_ROWS)
+    name = next(iter(columns)) if variable is None else str(variable)
+    if name not in columns or columns[name].names:
+        allowed = checks.shown([name for name, value in columns.items() if not value.names])
+        raise ValueError(f"variable must be one of {allowed}; got {variable!r}.{nearest(name, columns)}")
+    grid, outcome = _grid(columns[name]), plain(model.outputs[output])
+    profiles = some_rows(len(rows), _PROFILES) if model.classes else None
+    others = {key: _typical(value) if profiles is None else value[profiles] for key, value in columns.items()}
+    count, points = 1 if profiles is None else len(profiles), len(grid.data)
+    crossed = {key: value[np.tile(np.arange(count), points)] for key, value in others.items()}
+    scores = model.predictor.mean(
+        design(model.spec, crossed | {name: grid[np.repeat(np.arange(points), count)]})
+    )
+    if model.classes:
+        shares = model.calibration.probabilities(scores)[:, output].reshape(points, count)
+        middle, (low, high) = (
+            shares.mean(axis=1),
+            np.quantile(shares, [(1 - level) / 2, (1 + level) / 2], axis=1),
+        )
+        labels, ylabel = ("mean over rows", f"middle {level:.0%} of rows"), f"Probability of {outcome}"
+    else:
+        middle, radius = scores[:, output], model.calibration.radius(level)[output]
+        low, high = middle - radius, middle + radius
+        labels, ylabel = (
+            ("others at typical values", f"{level:.0%} prediction interval"),
+            f"Predicted {outcome}",
+        )
+    if grid.kind == "number":
+        ax.plot(grid.data, middle, label=labels[0])
+        ax.fill_between(grid.data, low, high, alpha=0.3, linewidth=0, label=labels[1])
+    else:
+        ax.plot(range(points), middle, "o", label=labels[0])
+        ax.vlines(range(points), low, high, alpha=0.4, linewidth=6, label=labels[1])
+        ticks = [plain(entry, 16) for entry in grid.tolist()]
+        ax.set_xticks(range(points), ticks, rotation=90 if max(map(len, ticks)) * points > 50 else 0)
+        ax.set_xlim(-0.5, points - 0.5)
+    bottom, top = ax.get_ylim()
+    ax.set_ylim(bottom, top + 0.15 * (top - bottom))  # room for the legend
+    ax.set(xlabel=plain(name, 50), ylabel=ylabel, title=f"Effect of {plain(name)}")
+    ax.legend(loc="upper center", ncols=2, frameon=False, fontsize="small")

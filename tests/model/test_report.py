@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+
+import rwnn as rw
+
+from ..support import SMALL, dense_features, rmse
+
+HOSTILE = "<script>alert(1)</script>"
+
+
+def test_summary_gives_the_facts_and_both_errors():
+    with pytest.warns(UserWarning, match="Dropped"):
+        model = rw.rwnn("y ~ .", SMALL.assign(X1=SMALL.X1.mask(SMALL.index < 3)), [40, 5], 0.25, seed=1)
+    summary = model.summary()
+    for fact in (
+        "y ~ .",
+        "197 used, 3 dropped",
+        "40 silu, 5 silu",
+        "l2, lambda 0.25",
+        "445 of 445 hidden, 46 of 46",
+    ):
+        assert fact in str(summary)
+    assert summary.training_error[0] == pytest.approx(rmse(model.residuals(), 0))
+    assert summary.held_out_error[0] > summary.training_error[0]
+
+
+def test_an_ensembles_summary_lists_members_and_stays_short():
+    model = rw.stack_rwnn("y > 0.5 ~ .", SMALL, 3, 1, B=40, optimise=True)
+    assert np.array_equal(model.summary().members.weight, model.weights)
+    assert "misclassified" in str(model.summary()) and len(str(model.summary()).splitlines()) < 30
+    assert len(repr(model)) < 150 and len(repr(model.data)) < 60
+
+
+def test_summary_without_rows_says_what_it_cannot_know():
+    assert "unknown" in str(rw.rwnn("y ~ .", SMALL, 3, control={"include_data": False}).summary())
+
+
+def test_users_text_is_escaped_in_html():
+    frame = SMALL.rename(columns={"X1": HOSTILE}).assign(y=[HOSTILE, "b&c"] * 100)
+    model = rw.bag_rwnn(f"y ~ `{HOSTILE}`", frame, 3, B=2)
+    for html in (model._repr_html_(), model.summary()._repr_html_()):
+        assert "<script" not in html and "&lt;script&gt;" in html and "b&amp;c" in html
+
+
+def test_coef_names_the_rows_of_beta():
+    model = rw.rwnn(
+        "cbind(y, X5) ~ X1", SMALL, [2, 1], 0.1, control={"combine_input": True, "bias_output": False}
+    )
+    table = model.coef()
+    assert list(table.index) == ["X1", "h1.1", "h1.2", "h2.1"] and list(table) == ["y", "X5"]
+    np.testing.assert_allclose(dense_features(model, model.data.X) @ table.to_numpy(), model.fitted())
+    assert rw.bag_rwnn("y ~ .", SMALL, 3, B=2).coef().loc[1].shape == (4, 1)
