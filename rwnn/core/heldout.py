@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from .rows import Rows, RowSet, fill_blocks
 from .solvers import NO_PENALTY
 from .stream import Stream, seed_state
 from .threads import ordered_map, threads_suit_members
-from .tuning import Tuning, solve
+from .tuning import Tuning, refit
 
 FOLDS = 10
 
@@ -30,10 +29,6 @@ def resampled(rows: Rows, state: Array | None) -> Rows:
     return rows if state is None else rows.weighted(rows.bootstrap_counts(Stream(state)).astype(np.float64))
 
 
-def _refit(fit: Fit, rows: Rows) -> Fit:
-    return solve(Problem.of(fit.network, fit.objective, rows.without_weightless()))
-
-
 def _fold_masks(rows: Rows) -> list[Array]:
     """Folds that keep identical rows together, from a stream of their own."""
     group = twins.groups(rows.X, rows.y)
@@ -43,7 +38,7 @@ def _fold_masks(rows: Rows) -> list[Array]:
     return [fold == k for k in range(min(FOLDS, count))]
 
 
-def member_optimism(fit: Fit, rows: Rows, state: Array | None = None, known: Problem | None = None) -> Array:
+def _optimism(fit: Fit, rows: Rows, state: Array | None, known: Problem | None) -> Array:
     """By how much each row's residual grows when the member's output layer is refitted without it.
 
     A difference, so that it also serves a member that was pruned and not retrained. `known` is the
@@ -54,10 +49,12 @@ def member_optimism(fit: Fit, rows: Rows, state: Array | None = None, known: Pro
         lambda_ = fit.objective.lambda_ or 0.0
         problem = known or Problem.of(fit.network, fit.objective, rows.without_weightless())
         return Tuning(problem).optimism(rows.with_leaving(), lambda_ if lambda_ >= NO_PENALTY else 0.0)
-    optimism = predictions(_refit(fit, rows), rows)
+    optimism = predictions(refit(fit, rows.without_weightless()), rows)
     for mask in _fold_masks(rows):
         if rows.row_weights[~mask].any():
-            optimism[mask] -= predictions(_refit(fit, rows.weighted(1.0 * ~mask)), rows[mask])
+            optimism[mask] -= predictions(
+                refit(fit, rows.weighted(1.0 * ~mask).without_weightless()), rows[mask]
+            )
     return optimism
 
 
@@ -69,19 +66,25 @@ def _refit_chain(
         residuals = resampled(residuals, states[member])
         if not residuals.row_weights.any():
             return replace(fits[member], coefficients=np.zeros_like(fits[member].coefficients))
-        return _refit(fits[member], residuals)
+        return refit(fits[member], residuals.without_weightless())
 
     return chain(rows, weights.tolist(), fit_member, fits[0].objective.free_constant)
 
 
 def member_predictions(
-    fits: Sequence[Fit], weights: Array, rows: Rows, states: Sequence[Array | None], boosted: bool
+    fits: Sequence[Fit],
+    weights: Array,
+    rows: Rows,
+    states: Sequence[Array | None],
+    boosted: bool,
+    problems: Sequence[Problem] | None = None,
 ) -> Iterator[Array]:
-    """Each member's held-out predictions of the rows, in turn."""
+    """Each member's held-out predictions of the rows, in turn. `states` replay their bootstraps."""
     if not boosted:
 
         def held_out(member: int) -> Array:
-            return predictions(fits[member], rows) - member_optimism(fits[member], rows, states[member])
+            known = problems[member] if problems else None
+            return predictions(fits[member], rows) - _optimism(fits[member], rows, states[member], known)
 
         threaded = threads_suit_members(rows.count * 4 * fits[0].network.cost.seconds)
         yield from ordered_map(held_out, range(len(fits)), len(fits), threaded)
@@ -103,7 +106,11 @@ def can_hold_out(rows: Rows) -> bool:
     return rows.count > first.count or first.independent() > 1.5
 
 
-def calibration(held_out: Any, rows: Rows, classes: bool) -> Calibration:
+def calibration(members: Iterable[Array], weights: Array, rows: Rows, classes: bool) -> Calibration:
+    """From the held-out predictions of each member."""
     if not can_hold_out(rows):
         raise ValueError("Held-out errors need at least two different training rows.")
+    held_out = np.zeros(rows.y.shape)
+    for member, weight in zip(members, weights, strict=True):
+        held_out += weight * member
     return calibrate(held_out, rows.y, rows.row_weights, rows.with_leaving().independent(), classes)

@@ -20,22 +20,31 @@ class Scaling:
     origin: Array | None = None
     knee: Array | None = None  # with `origin`: x becomes asinh((x - origin) / knee) first, where knee > 0
 
-    def apply(self, inputs: Array, out: Array) -> None:
+    def apply(self, inputs: Array, out: Array) -> Array:
         """Scale `inputs`, laid out inputs by rows, into `out`."""
-        if self.knee is not None and self.origin is not None:
-            bent = np.flatnonzero(self.knee)
-            inputs = inputs.copy()
-            inputs[bent] = np.arcsinh((inputs[bent] - self.origin[bent, None]) / self.knee[bent, None])
-        np.subtract(inputs, self.center[:, None], out=out)
+        np.subtract(_bent(inputs, self.origin, self.knee), self.center[:, None], out=out)
         out /= self.scale[:, None]
+        return out
 
 
-def standardizing(rows: RowSet) -> Scaling:
+def _bent(inputs: Array, origin: Array | None, knee: Array | None) -> Array:
+    if origin is None or knee is None:
+        return inputs
+    which = np.flatnonzero(knee)
+    inputs = inputs.copy()
+    inputs[which] = np.arcsinh((inputs[which] - origin[which, None]) / knee[which, None])
+    return inputs
+
+
+def standardizing(rows: RowSet, origin: Array | None = None, knee: Array | None = None) -> Scaling:
     """Weighted means and standard deviations. A constant column keeps scale 1."""
 
     def moments(block: Rows) -> Moments:
-        return Moments.of(dense(block.X).T, block.weights)
+        return Moments.of(_bent(dense(block.X).T, origin, knee), block.weights)
 
-    total = rows.total(moments, plain_cost(rows.inputs))
+    with np.errstate(all="ignore"):
+        total = rows.total(moments, plain_cost(rows.inputs))
     spread = np.sqrt(total.squares / total.weight)
-    return Scaling(total.mean, np.where(total.varies(spread), spread, 1.0))
+    if not np.isfinite(spread).all():
+        raise ValueError(f"Input column {np.isfinite(spread).argmin()} overflows when squared. Rescale it.")
+    return Scaling(total.mean, np.where(total.varies(spread), spread, 1.0), origin, knee)

@@ -70,15 +70,15 @@ def ridge(features: Array, targets: Array, lambda_: float, cutoff: float) -> Arr
     return np.linalg.lstsq(features, targets, rcond=cutoff)[0][:columns]
 
 
-def simplex_weights(errors: Array) -> Array:
-    """Minimise ``|errors w|^2 + 1e-8 |w|^2`` over non-negative w that sum to 1.
+def simplex_weights(errors: Array, penalty: float = 1e-8) -> Array:
+    """Minimise ``|errors w|^2 + penalty |w|^2`` over non-negative w that sum to 1.
 
     The objective is homogeneous, so a penalised sum gives the same direction as a constrained one.
     """
     from scipy.optimize import nnls
 
     members = errors.shape[1]
-    system = np.vstack([errors, 1e-4 * np.eye(members)])
+    system = np.vstack([errors, math.sqrt(penalty) * np.eye(members)])
     system /= np.linalg.norm(system, axis=0).min()
     weights = nnls(np.vstack([system, np.ones(members)]), np.append(np.zeros(len(system)), 1.0))[0]
     return weights / weights.sum()

@@ -34,6 +34,13 @@ class Factor:
         packed = lapack.dgeqrf(block.T, lwork=64 * columns, overwrite_a=True)[0]
         return Factor(np.triu(packed[:columns]))
 
+    @staticmethod
+    def of_gram(products: Array) -> Factor:
+        scale = np.sqrt(products.diagonal())
+        values, vectors = np.linalg.eigh(products / np.outer(scale, scale).clip(min=1e-300))
+        values[values < len(values) * EPS * values[-1]] = 0
+        return Factor.of(scale[:, None] * vectors * np.sqrt(values))
+
     def __add__(self, other: Factor) -> Factor:
         columns = self.matrix.shape[1]
         if len(self.matrix) == len(other.matrix) == columns:

@@ -161,3 +161,8 @@ class Tuning:
 
 def solve(problem: Problem) -> Fit:
     return Tuning(problem).fit()
+
+
+def refit(fit: Fit, rows: RowSet) -> Fit:
+    """The same network and objective, with an output layer fitted to `rows`."""
+    return solve(Problem.of(fit.network, fit.objective, rows))

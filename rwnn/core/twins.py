@@ -32,7 +32,7 @@ def _hashes(values: Any) -> Array:
     return np.concatenate([_mixed(_mixed(block.view(np.uint64)) * keys).sum(axis=1) for block in blocks])
 
 
-def row_hashes(X: Any, y: Array) -> Array:
+def _row_hashes(X: Any, y: Array) -> Array:
     return _mixed(_hashes(X) + _MIXER) * _MIXER + _hashes(y)
 
 
@@ -56,9 +56,14 @@ def _repeat_by_chance(X: Any, y: Array) -> bool:
     return True
 
 
+def distinct(X: Any, y: Array) -> tuple[Array, Array]:
+    """One position for each distinct row, in an order that only their values decide, and each row's group."""
+    return np.unique(_row_hashes(X, y), return_index=True, return_inverse=True)[1:]
+
+
 def groups(X: Any, y: Array) -> Array | None:
     """Number the sets of identical rows; None where rows repeat by chance and each stands alone."""
-    _, first, group = np.unique(row_hashes(X, y), return_index=True, return_inverse=True)
+    first, group = distinct(X, y)
     few_responses = len(np.unique(y[first[:1000], 0])) <= _FEW_VALUES  # spares most data the copy below
     return None if few_responses and _repeat_by_chance(X[first], y[first]) else group
 

@@ -67,9 +67,8 @@ class Model:
     def calibration(self) -> Calibration:
         purpose = "Calibrating intervals or probabilities"
         with working("calibrate"):
-            members = zip(self.predictor.weights, self.held_out_members(purpose), strict=True)
-            held_out = sum(weight * member for weight, member in members)
-            return heldout.calibration(held_out, self.stored(purpose).rows, self.classes is not None)
+            members, rows = self.held_out_members(purpose), self.stored(purpose).rows
+            return heldout.calibration(members, self.predictor.weights, rows, self.classes is not None)
 
     def known_calibration(self) -> Calibration | None:
         """The calibration if it is at hand or the stored rows can give it."""

@@ -11,10 +11,9 @@ import numpy as np
 
 from ..core import checks
 from ..core.boosting import chain
-from ..core.problem import Fit, Problem
-from ..core.rows import RowSet
+from ..core.problem import Fit
 from ..core.threads import ordered_map, threads_suit_members, working
-from ..core.tuning import solve
+from ..core.tuning import refit
 from ..model.base import Model
 from ..model.objects import ERWNN, RWNN, network_fields
 from ..model.parts import Data
@@ -52,10 +51,6 @@ def _by_function(function: Callable[..., Any], member: RWNN, data: Data, extra: 
     if not isinstance(result, RWNN):
         raise checks.refusal("What the method returns", result, "an RWNN, as dataclasses.replace makes it")
     return replace(result)  # forgets what it had derived before any change in place
-
-
-def _refit(fit: Fit, rows: RowSet) -> Fit:
-    return solve(Problem.of(fit.network, fit.objective, rows))
 
 
 def reduce_network(
@@ -145,7 +140,7 @@ def reduce_network(
         if (known := arguments.METHODS.get(name)) and known.prune:
             fit = known.prune(fit, *[rows] * known.needs_rows, **settings)
         fit = tidied(fit)
-        return _refit(fit, rows) if retrain and not is_chain else fit
+        return refit(fit, rows) if retrain and not is_chain else fit
 
     with working("reduce_network", n_jobs, progress):
         if callable(method) and data:
@@ -156,7 +151,7 @@ def reduce_network(
             unfitted = fits
             from_mean = fits[0].objective.free_constant
             fits = chain(
-                rows, list(model.weights), lambda k, residuals: _refit(unfitted[k], residuals), from_mean
+                rows, list(model.weights), lambda k, residuals: refit(unfitted[k], residuals), from_mean
             )  # type: ignore[arg-type]
     reduced = [
         replace(
