@@ -249,8 +249,12 @@ def given_settings(control: Any) -> dict[str, Any]:
 def distribution(control: Control) -> Distribution:
     rng, pars = control.rng, control.rng_pars
     if isinstance(rng, str):
-        if rng in _SAMPLERS:
-            return Distribution(functools.partial(_SAMPLERS[rng], **pars))
+        if rng == "runif":
+            return Distribution(
+                lambda n: pars["min"] + (pars["max"] - pars["min"]) * stream.current().uniform(n)
+            )
+        if rng == "rnorm":
+            return Distribution(lambda n: pars["mean"] + pars["sd"] * stream.current().normal(n))
         return Distribution(rng, pars["min"], pars["max"])
 
     def draw(count: int) -> Array:

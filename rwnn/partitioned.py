@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial, reduce
+from functools import partial, reduce
 from typing import Any, TypeVar
 
 import dask
@@ -16,6 +16,7 @@ import pandas as pd
 from dask.callbacks import Callback
 
 from .core import Array, checks
+from .core.caching import cached_property
 from .core.rows import Cost, Rows, add, plain_cost
 from .core.stream import Stream, seed_state
 from .core.threads import in_one_thread, requested_threads, stage

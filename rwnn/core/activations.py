@@ -9,8 +9,8 @@ from numpy.lib.introspect import opt_func_info
 
 from . import Array
 
-# A strip and its spare stay in the L2 cache through the several passes of one activation.
-_STRIP_BYTES = 256 * 1024
+# A strip and its spare stay in the cache through the several passes of one activation.
+_STRIP_BYTES = 512 * 1024
 
 # NumPy's AVX2 kernel for tanh takes twice as long as going through exp; its others are faster.
 _TANH_KERNEL = opt_func_info("^tanh$", "float64").get("tanh", {}).get("dd", {}).get("current", "")
@@ -119,6 +119,8 @@ ACTIVATIONS: dict[str, Callable[[Array, Array], None]] = {
 def activate(name: str, values: Array) -> None:
     """Activate a C-contiguous array in place. The caller silences overflow, which is harmless here."""
     function = ACTIVATIONS[name]
+    if function is _identity:
+        return
     flat = values.reshape(-1)
     strip = _STRIP_BYTES // flat.itemsize
     spare = np.empty(min(flat.size, strip), flat.dtype)

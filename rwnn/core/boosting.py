@@ -22,7 +22,7 @@ def _without_member(fit: Fit, weight: float, rows: Rows) -> Rows:
     def residual(block: slice) -> Array:
         return rows.y[block] - weight * fit.predict(rows.X[block])
 
-    return replace(rows, y=fill_blocks(np.empty(rows.y.shape), residual, fit.network.cost))
+    return Rows(rows.X, fill_blocks(np.empty(rows.y.shape), residual, fit.network.cost), rows.weights)
 
 
 def chain(

@@ -69,7 +69,7 @@ def draw(
 ) -> Draw:
     source, low, high = distribution.source, distribution.low, distribution.high
     matrices: list[Array] = []
-    unused = np.zeros(inputs, bool)
+    unused = np.empty(0, np.intp)
     point = 0 if r_compat else 2
     for incoming, neurons, bias in zip([inputs, *n_hidden], n_hidden, biases):
         rows = incoming + bias
@@ -85,8 +85,8 @@ def draw(
             point += neurons
         matrices.append(np.asfortranarray(matrix))
         if len(matrices) == 1 and n_features < inputs:
-            unused[:] = True
-            unused[current().without_replacement(inputs, n_features)] = False
+            kept = set(current().without_replacement(inputs, n_features).tolist())
+            unused = np.array([k for k in range(inputs) if k not in kept])
     return Draw(matrices, unused)
 
 

@@ -26,7 +26,7 @@ def predictions(fit: Fit, rows: Rows) -> Array:
 
 def resampled(rows: Rows, state: Array | None) -> Rows:
     """All the rows, weighted as the bootstrap drawn from `state` weighted them."""
-    return rows if state is None else rows.weighted(rows.bootstrap_counts(Stream(state)).astype(np.float64))
+    return rows if state is None else rows.weighted(rows.bootstrap_counts(Stream(state)))
 
 
 def _fold_masks(rows: Rows) -> list[Array]:
@@ -53,7 +53,7 @@ def _optimism(fit: Fit, rows: Rows, state: Array | None, known: Problem | None) 
     for mask in _fold_masks(rows):
         if rows.row_weights[~mask].any():
             optimism[mask] -= predictions(
-                refit(fit, rows.weighted(1.0 * ~mask).without_weightless()), rows[mask]
+                refit(fit, rows.weighted(1.0 * ~mask).without_weightless()), rows[np.flatnonzero(mask)]
             )
     return optimism
 
@@ -96,7 +96,7 @@ def member_predictions(
     for fit, whole, *partial in zip(fits, *list(chains)):
         result = predictions(fit, rows) - predictions(whole, rows)
         for mask, without in zip(masks, partial):
-            result[mask] += predictions(without, rows[mask])
+            result[mask] += predictions(without, rows[np.flatnonzero(mask)])
         yield result
 
 
@@ -106,11 +106,14 @@ def can_hold_out(rows: Rows) -> bool:
     return rows.count > first.count or first.independent() > 1.5
 
 
-def calibration(members: Iterable[Array], weights: Array, rows: Rows, classes: bool) -> Calibration:
+def calibration(
+    members: Iterable[Array], weights: Array, rows: Rows, classes: bool, widening: float
+) -> Calibration:
     """From the held-out predictions of each member."""
     if not can_hold_out(rows):
         raise ValueError("Held-out errors need at least two different training rows.")
     held_out = np.zeros(rows.y.shape)
     for member, weight in zip(members, weights, strict=True):
         held_out += weight * member
+    held_out += (widening - 1) * (held_out - rows.y)
     return calibrate(held_out, rows.y, rows.row_weights, rows.with_leaving().independent(), classes)

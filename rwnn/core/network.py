@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from . import Array
 from .activations import activate
+from .caching import cached_property
 from .rows import Cost, dense
 from .scaling import Scaling
 

@@ -7,11 +7,11 @@ solution; if that would not be enough, a QR factor takes its place.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from . import Array, checks
+from .caching import cached_property
 from .lasso import lasso, r_sweeps
 from .network import Network
 from .regression import Regression, Summarise, own_pass
@@ -22,6 +22,8 @@ from .summaries import EPS, Factor
 _EPS32 = float(np.finfo(np.float32).eps)
 _TRUSTED_ERROR32 = 0.05
 _REPAIRABLE_ERROR = TRUSTED_ERROR**0.5  # a correction squares the error
+
+Solution = tuple[Array, Array, float]  # coefficients, residual sums of squares, total weight
 
 
 @dataclass(frozen=True)
@@ -117,18 +119,30 @@ class Problem:
             return r_sweeps(small.features, small.targets, lambda_, self.cutoff)
         return lasso(small.features, small.targets, lambda_, start)
 
-    def solve(self, lambda_: float) -> Fit:
+    def _solution(self, lambda_: float) -> Solution:
         penalty = lambda_ if lambda_ >= NO_PENALTY else 0.0
         solution = None
         if not self.has_few_rows and (self.objective.lnorm == "l2" or not penalty):
             solution = self._from_single_gram(penalty) or self._from_gram(penalty)
-        coefficients, squares, weight = solution or self._from_factor(penalty)
-        coefficients[0] += self.regression.level
+        solution = solution or self._from_factor(penalty)
+        if self.objective.free_constant:
+            solution[0][0] += self.regression.level
+        return solution
+
+    def coefficients(self) -> Array:
+        """At the objective's own lambda."""
+        return self._solution(self.objective.lambda_ or 0)[0]
+
+    def solve(self, lambda_: float) -> Fit:
+        coefficients, squares, weight = self._solution(lambda_)
         freedom = weight - (self.width - self.used.start)
         sigma = np.sqrt(np.maximum(squares, 0) / freedom) if freedom > 1e-9 * weight else squares * np.nan
-        return Fit(self.regression.network, replace(self.objective, lambda_=lambda_), coefficients, sigma)
+        objective = (
+            self.objective if lambda_ == self.objective.lambda_ else replace(self.objective, lambda_=lambda_)
+        )
+        return Fit(self.regression.network, objective, coefficients, sigma)
 
-    def _from_factor(self, lambda_: float) -> tuple[Array, Array, float]:
+    def _from_factor(self, lambda_: float) -> Solution:
         small = self.reduced
         coefficients = np.zeros((self.width, self.regression.targets))
         if not small.weight:  # a bootstrap or a fold can be left with no weight at all
@@ -137,7 +151,7 @@ class Problem:
         coefficients[0] += small.means[self.width :] - small.means[: self.width] @ coefficients
         return coefficients, ((small.targets - small.features @ beta) ** 2).sum(axis=0), small.weight
 
-    def _from_single_gram(self, lambda_: float) -> tuple[Array, Array, float] | None:
+    def _from_single_gram(self, lambda_: float) -> Solution | None:
         if self.objective.dtype != "float32":
             return None
         solution = self._from_gram(lambda_, single=True)
@@ -148,15 +162,13 @@ class Problem:
             )
         return solution
 
-    def _from_gram(self, lambda_: float, single: bool = False) -> tuple[Array, Array, float] | None:
+    def _from_gram(self, lambda_: float, single: bool = False) -> Solution | None:
         products = self.summarise("gram32" if single else "gram")
-        if products is None or not np.isfinite(products.diagonal()).all():
+        if products is None or not products.trace() < 1e300:
             return None
-        used, width = self.used, self.width
+        used, width, free = self.used, self.width, int(self.objective.free_constant)
         own, cross = products[used, used], products[used, width:]
-        penalties = np.full(len(own), lambda_)
-        penalties[0] *= not self.objective.free_constant
-        system = Cholesky.of(own, penalties, self.cutoff)
+        system = Cholesky.of(own, lambda_, self.cutoff, free, estimate=single)
         if system is None:
             return None
         eps, trusted = (_EPS32, _TRUSTED_ERROR32) if single else (EPS, TRUSTED_ERROR)
@@ -165,15 +177,22 @@ class Problem:
             return None
         coefficients = np.zeros((width, self.regression.targets))
         coefficients[used] = beta = system.solve(cross)
+        self.summary = products
         target_squares = products.diagonal()[width:]
-        squares = target_squares - (beta * (2 * cross - own @ beta)).sum(axis=0)
-        rounding = eps * (target_squares + own.diagonal() @ beta**2)
-        if self.rows is not None and (error > trusted or (rounding > trusted * squares).any()):
+        if self.rows is None:  # a fold's fit, whose residuals nobody asks for
+            return coefficients, target_squares * np.nan, products[0, 0]
+        squared = beta * beta
+        squares = target_squares - (beta * cross).sum(axis=0) - lambda_ * squared[free:].sum(axis=0)
+        if (
+            error > trusted
+            or (eps / trusted * (target_squares + own.diagonal().dot(squared)) > squares).any()
+        ):
             pull, squares = self._residual_pass(self.rows, coefficients)
-            step = system.solve(pull[used] - penalties[:, None] * beta)
+            gradient = pull[used].copy()
+            gradient[free:] -= lambda_ * beta[free:]
+            step = system.solve(gradient)
             coefficients[used] += step
             squares -= (step * (2 * pull[used] - own @ step)).sum(axis=0)
-        self.summary = products
         return coefficients, squares, products[0, 0]
 
     def _residual_pass(self, rows: RowSet, coefficients: Array) -> tuple[Array, Array]:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cache
 from itertools import accumulate
 from typing import Any, Literal
 
 import numpy as np
 
 from . import Array
+from .caching import cached_property
 from .network import Network
 from .rows import Cost, Rows, RowSet
 from .summaries import Factor, gram
@@ -32,12 +32,12 @@ class Regression:
     level: Array | float = 0.0
     pick: Array | None = None
 
-    @property
+    @cached_property
     def width(self) -> int:
         """The number of features, with the constant."""
         return self.network.width if self.pick is None else len(self.pick) - self.targets
 
-    @property
+    @cached_property
     def cost(self) -> Cost:
         """Of summarising."""
         forward, columns = self.network.cost, self.width + self.targets
@@ -46,7 +46,7 @@ class Regression:
 
     def columns(self, block: Rows, dtype: Any = np.float64) -> Array:
         Z = self.network.features(block.X, block.targets, dtype)
-        Z[self.network.width :] = (block.y - self.level).T
+        np.subtract(block.y, self.level, out=Z[self.network.width :].T)
         return Z if self.pick is None else Z[self.pick]
 
     def weighted(self, block: Rows, dtype: Any = np.float64) -> Array:
@@ -73,8 +73,7 @@ def shared_pass(
                 with np.errstate(all="ignore"):  # overflow is found in the totals
                     return [summary(part) for part in split(regression.weighted(block, dtype), block)]
 
-            with np.errstate(all="ignore"):
-                known[kind] = rows.total(of_block, cost)
+            known[kind] = rows.total(of_block, cost)
         return known[kind]
 
     return summaries
@@ -89,14 +88,16 @@ def fold_passes(regression: Regression, rows: RowSet, folds: int) -> list[Summar
     """From one pass over folded rows, the summaries without each fold, and last the one of all rows."""
     per_fold = shared_pass(regression, rows, lambda Z, block: (Z[:, s] for s in block.fold_slices(folds)))
 
-    @cache
+    known: dict[Kind, list[Any]] = {}
+
     def merged(kind: Kind) -> list[Any]:
         # Adding the other folds, where subtracting one from the total could cancel.
         before = list(accumulate(per_fold(kind)))
         after = list(accumulate(reversed(per_fold(kind))))[::-1]
-        return [after[1], *(a + b for a, b in zip(before, after[2:])), before[-2], before[-1]]
+        known[kind] = [after[1], *(a + b for a, b in zip(before, after[2:])), before[-2], before[-1]]
+        return known[kind]
 
     def without(fold: int) -> Summarise:
-        return lambda kind: merged(kind)[fold]
+        return lambda kind: (known.get(kind) or merged(kind))[fold]
 
     return [without(fold) for fold in range(folds + 1)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import reduce
 from itertools import pairwise
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from . import Array, twins
+from .caching import cached_property
 from .stream import Stream
 from .threads import SHORTEST_TASK_SECONDS, ordered_map
 
@@ -36,9 +37,11 @@ def plain_cost(values: int) -> Cost:
 
 
 def block_slices(count: int, cost: Cost) -> list[slice]:
+    if count * cost.seconds < 2 * SHORTEST_TASK_SECONDS and count * cost.values <= _BLOCK_VALUES:
+        return [slice(0, count)]
     size = max(_BLOCK_VALUES // cost.values, min(2000, _LARGEST_BLOCK_VALUES // cost.values), cost.least_rows)
     # A short pass is still cut up, if each piece is worth a thread.
-    pieces = min(4, int(count * cost.seconds / (2 * SHORTEST_TASK_SECONDS)), count // cost.least_rows)
+    pieces = min(4, int(count * cost.seconds / SHORTEST_TASK_SECONDS), count // cost.least_rows)
     blocks = max(math.ceil(count / size), pieces, 1)
     blocks += blocks % 2 if 1 < blocks < count else 0
     return [slice(count * k // blocks, count * (k + 1) // blocks) for k in range(blocks)]
@@ -68,7 +71,8 @@ def add(left: Any, right: Any) -> Any:
     """Merge two summaries; tuples and lists merge entry by entry."""
     if isinstance(left, tuple | list):
         return type(left)(map(add, left, right))
-    return left + right
+    with np.errstate(all="ignore"):  # overflow is found in the totals
+        return left + right
 
 
 def dense(X: Any) -> Array:
@@ -132,10 +136,13 @@ class Rows:
         return self.y.mean(axis=0)
 
     def __getitem__(self, index: slice | Array) -> Rows:
-        parts = (self.y, self.weights, self.fold, self.leaving)
-        y, *rest = (None if part is None else part[index] for part in parts)
-        assert y is not None
-        return Rows(self.X[index], y, *rest)
+        def taken(part: Any) -> Any:
+            if isinstance(index, slice) or not isinstance(part, np.ndarray):
+                return None if part is None else part[index]
+            # Along the axis that is contiguous, which is several times faster than indexing.
+            return part.T.take(index, -1).T if part.flags.f_contiguous else part.take(index, 0)
+
+        return Rows(*map(taken, (self.X, self.y, self.weights, self.fold, self.leaving)))
 
     def weighted(self, weights: Array) -> Rows:
         """These rows with their weights multiplied by `weights`."""
@@ -155,17 +162,23 @@ class Rows:
         return float((self.row_weights / self.leaving).sum())
 
     def total(self, function: Callable[[Rows], Sum], cost: Cost) -> Sum:
-        whole = slice(0, self.count)
-        return reduce(add, map_blocks(lambda b: function(self if b == whole else self[b]), self.count, cost))
+        if len(block_slices(self.count, cost)) == 1:
+            return function(self)
+        return reduce(add, map_blocks(lambda block: function(self[block]), self.count, cost))
 
     def transform(self, function: Callable[[Rows], Rows], *, keep: bool = False) -> Rows:
         return function(self)
 
     def bootstrap_counts(self, stream: Stream) -> Array:
-        return np.bincount(stream.with_replacement(self.count, self.count), minlength=self.count)
+        return np.bincount(stream.with_replacement(self.count, self.count), minlength=self.count).astype(
+            np.float64
+        )
 
     def bootstrap(self, stream: Stream) -> Rows:
-        return self.weighted(self.bootstrap_counts(stream).astype(np.float64)).without_weightless()
+        counts = self.bootstrap_counts(stream)
+        return Rows(self.X, self.y, counts if self.weights is None else counts * self.weights)[
+            counts.astype(bool).nonzero()[0]
+        ]
 
     def folded(self, stream: Stream, folds: int, first: int = 0) -> Rows:
         """R's folds: runs of a random order, then the leftover rows one each from fold `first` on."""

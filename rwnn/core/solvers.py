@@ -13,6 +13,7 @@ from .summaries import EPS, Factor
 
 NO_PENALTY = 1e-8  # a lambda below this means plain least squares
 TRUSTED_ERROR = 2e-7
+_ROUNDINGS = 4  # the error of a Gram matrix's entries, in units of the last place
 
 
 def rank_cutoff(rows: int, columns: int) -> float:
@@ -22,30 +23,43 @@ def rank_cutoff(rows: int, columns: int) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Cholesky:
-    """A positive definite system, scaled to unit diagonal."""
+    """A positive definite system, scaled to unit diagonal where its condition had to be estimated."""
 
     triangle: Array
-    scale: Array
+    scale: Array | float
     sensitivity: float  # by how much a relative error in the matrix can grow in the solution
 
     @staticmethod
-    def of(matrix: Array, ridge: float | Array, cutoff: float) -> Cholesky | None:
-        """Factor ``matrix + diag(ridge)``; None if it has a singular value near the rank cut-off."""
-        diagonal = matrix.diagonal() + ridge
-        trace = diagonal.sum()
-        if not 0 < trace < math.inf:
+    def of(
+        matrix: Array, lambda_: float, cutoff: float, free: int = 0, estimate: bool = False
+    ) -> Cholesky | None:
+        """Factor `matrix` with lambda added to its diagonal, but for the first `free` entries.
+
+        None if it has a singular value near the rank cut-off. With `estimate`, the condition is
+        estimated even where lambda alone shows that it is good enough for float64.
+        """
+        system = matrix.copy()
+        diagonal = system.reshape(-1)[:: len(system) + 1]
+        diagonal[free:] += lambda_
+        largest = float(diagonal.max())
+        if not 0 < largest < 1e300:
             return None
-        if not diagonal.all():  # a dead column gets a zero coefficient whatever its diagonal is
-            diagonal[diagonal == 0] = trace
-        scale = diagonal[:, None] ** -0.5
-        unit = matrix * scale
-        unit *= scale.T
-        unit.flat[:: len(unit) + 1] = 1
-        triangle, failed = lapack.dpotrf(unit.T, lower=True, overwrite_a=True, clean=False)
+        is_safe = (
+            not estimate and _ROUNDINGS * EPS * largest < TRUSTED_ERROR * lambda_
+        )  # lambda bounds the eigenvalues
+        scale: Array | float = 1.0
+        if not is_safe:
+            diagonal[diagonal == 0] = largest  # a dead column's coefficient is zero whatever stands here
+            least, trace, scale = diagonal.min(), diagonal.sum(), diagonal[:, None] ** -0.5
+            system *= scale
+            system *= scale.T
+        triangle, failed = lapack.dpotrf(system.T, lower=True, overwrite_a=True, clean=False)
         if failed:
             return None
+        if is_safe:
+            return Cholesky(triangle, scale, _ROUNDINGS * largest / lambda_)
         smallest_eigenvalue = lapack.dpocon(triangle, 1.0, "L")[0]
-        if not smallest_eigenvalue * diagonal.min() > cutoff**2 * trace:
+        if not smallest_eigenvalue * least > cutoff**2 * trace:
             return None
         return Cholesky(triangle, scale, 1 / smallest_eigenvalue)
 

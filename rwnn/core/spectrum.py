@@ -23,11 +23,11 @@ def lambda_grid(high: float, low: float) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Spectrum:
-    """With the features as U S V': V', the squares of S, V' features' targets, and |targets|^2."""
+    """With the features as U S V': S^-1 V', the squares of S, U' targets, and |targets|^2."""
 
-    directions: Array
+    whitening: Array
     values: Array
-    cross: Array
+    along: Array
     target_squares: float
     leverage_error: float = -np.inf  # known only where the singular values are precise
 
@@ -35,27 +35,25 @@ class Spectrum:
     def from_gram(products: Array, features: int) -> Spectrum:
         values, vectors = np.linalg.eigh(products[:features, :features])
         kept = values > EPS * values[-1]
-        directions = vectors.T[kept]
-        cross = directions @ products[:features, features:]
-        return Spectrum(directions, values[kept], cross, products.diagonal()[features:].sum())
+        whitening = vectors.T[kept] / np.sqrt(values[kept, None])
+        along = whitening @ products[:features, features:]
+        return Spectrum(whitening, values[kept], along, products.diagonal()[features:].sum())
 
     @staticmethod
     def from_few_rows(features: Array, targets: Array) -> Spectrum:
         """Through the rows' Gram matrix, which is the smaller one."""
         values, vectors = np.linalg.eigh(features @ features.T)
         kept = values > len(values) * EPS * values[-1]
-        left, singular = vectors.T[kept], np.sqrt(values[kept])[:, None]
-        return Spectrum(
-            left @ features / singular, values[kept], singular * (left @ targets), (targets**2).sum()
-        )
+        left, values = vectors.T[kept], values[kept]
+        return Spectrum(left / values[:, None] @ features, values, left @ targets, (targets**2).sum())
 
     @staticmethod
     def from_factor(features: Array, targets: Array, cutoff: float) -> Spectrum:
         left, singular, directions = np.linalg.svd(features, full_matrices=False)
         kept = singular > cutoff * singular[0]
-        cross = singular[kept, None] * (left.T[kept] @ targets)
+        whitening, along = directions[kept] / singular[kept, None], left.T[kept] @ targets
         error = 10 * EPS * (len(singular) + singular[0] / singular[kept].min(initial=np.inf))
-        return Spectrum(directions[kept], singular[kept] ** 2, cross, (targets**2).sum(), error)
+        return Spectrum(whitening, singular[kept] ** 2, along, (targets**2).sum(), error)
 
     @property
     def top(self) -> float:
@@ -68,7 +66,7 @@ class Spectrum:
     def generalised_errors(self, lambdas: Array, rows: float, fixed_terms: int) -> Array:
         """Generalised cross-validation: the residual sum of squares with every leverage set to the mean."""
         inverse = 1 / (self.values + lambdas[:, None])
-        explained = (inverse + inverse**2 * lambdas[:, None]) @ (self.cross**2).sum(axis=1)
+        explained = (inverse + inverse**2 * lambdas[:, None]) @ (self.values * (self.along**2).sum(axis=1))
         room = 1 - (fixed_terms + inverse @ self.values) / rows
         return np.maximum(self.target_squares - explained, 0) / np.maximum(room, EPS) ** 2
 
@@ -80,8 +78,7 @@ class Spectrum:
         `fixed` is the leverage that a free constant gives a unit of weight. Both results are the part that
         least squares leaves plus the part that lambda adds, so that their ratio holds as lambda nears 0.
         """
-        singular = np.sqrt(self.values)[:, None]
-        whitened, along = self.directions / singular @ features, (self.cross / singular).T
+        whitened, along = self.whitening @ features, self.along.T
         shrinkage = lambdas[:, None] / (self.values + lambdas[:, None])
         slopes = (shrinkage[:, None, :] * along).reshape(len(lambdas) * len(targets), -1)
         residuals = (slopes @ whitened).reshape(len(lambdas), *targets.shape)

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 import numpy as np
+from numpy.random.bit_generator import ISeedSequence
 
 from . import Array, checks
 
 _WORDS = 624
 _DISCARDED = 51
+MOST_SKIPPED = 50_000
 _UNIT = 2.3283064365386963e-10
 _SMALLEST = 1.1641532185403987e-10
 
@@ -21,27 +25,52 @@ _SHIFTS = np.cumsum(_POWERS[:-1], dtype=np.uint32)
 
 
 def seed_state(seed: int) -> Array:
-    """The 624 words and the position that R's `set.seed` gives."""
+    """The state that R's `set.seed` gives."""
     steps = _POWERS[1:] * np.uint32(seed % 2**32) + _SHIFTS
-    return np.append(steps[_DISCARDED:], np.uint32(_WORDS))
+    return np.concatenate([steps[_DISCARDED:], [_WORDS, 0]])
+
+
+class _Unseeded(ISeedSequence):
+    """Spares an engine the slow seeding that its state is about to replace."""
+
+    def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Any:
+        return [0] * n_words
 
 
 class Stream:
-    """One generator; without a state it starts from system entropy."""
+    """One generator; without a state it starts from system entropy.
+
+    A state is the engine's 624 words, its position, and a number of draws to skip from there.
+    """
 
     def __init__(self, state: Array | None = None) -> None:
-        self._engine = np.random.MT19937()
+        self._engine = np.random.MT19937(None if state is None else _Unseeded())  # type: ignore[arg-type]
+        self.lock = threading.RLock()  # hold it to keep other threads' draws out of a run of one's own
+        self._known, self._since = None, 0
         if state is not None:
-            key = np.asarray(state[:_WORDS], np.uint32)
-            self._engine.state = {"bit_generator": "MT19937", "state": {"key": key, "pos": int(state[-1])}}
+            *key, position, skipped = state.tolist()
+            self._engine.state = {"bit_generator": "MT19937", "state": {"key": key, "pos": position}}  # type: ignore[typeddict-item]
+            self._known = state
+            self._raw(skipped)
 
     @property
     def state(self) -> Array:
-        state = self._engine.state["state"]
-        return np.concatenate([state["key"], [state["pos"]]])
+        # Reading the engine's words takes as long as many thousand draws, so it is done seldom.
+        with self.lock:
+            if self._known is None or self._since > MOST_SKIPPED:
+                engine = self._engine.state["state"]
+                self._known, self._since = np.concatenate([engine["key"], [engine["pos"], 0]]), 0
+            state = self._known.copy()
+            state[-1] = self._since
+        return state
+
+    def _raw(self, n: int) -> Array:
+        with self.lock:
+            self._since += n
+            return self._engine.random_raw(n)
 
     def uniform(self, n: int) -> Array:
-        return np.maximum(self._engine.random_raw(n) * _UNIT, _SMALLEST)
+        return np.maximum(self._raw(n) * _UNIT, _SMALLEST)
 
     def normal(self, n: int) -> Array:
         from scipy.special import ndtri
@@ -51,12 +80,12 @@ class Stream:
 
     def _candidates(self, bits: int, count: int) -> Array:
         digits = bits // 16 + 1
-        raw = self._engine.random_raw(count * digits)
+        raw = self._raw(count * digits).view(np.int64)
         raw >>= 16
         values = raw[::digits]
         for digit in range(1, digits):
             values = (values << 16) | raw[digit::digits]
-        return (values & ((1 << bits) - 1)).view(np.int64)
+        return values & ((1 << bits) - 1)
 
     # Both samplers ask for no more candidates than they are sure to use, so the stream stays R's.
     def with_replacement(self, n: int, size: int) -> Array:

@@ -25,7 +25,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Shorter tasks lose more to hand-overs than a thread gains.
-SHORTEST_TASK_SECONDS = 2e-4
+SHORTEST_TASK_SECONDS = 5e-4
 # Longer ones would delay Ctrl-C; they run one at a time and thread their own row blocks.
 _LONGEST_MEMBER_SECONDS = 0.3
 

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from . import Array
+from .caching import cached_property
 from .problem import Fit, Problem
 from .regression import Regression
-from .solvers import NO_PENALTY
 from .rows import Cost, Rows, RowSet, fill_blocks, plain_cost
+from .solvers import NO_PENALTY
 from .spectrum import GRAM_RANGE, Spectrum, lambda_grid
 from .summaries import EPS
 
@@ -20,6 +21,7 @@ MANY_ROWS = 10_000
 # Counting each non-zero weight as 1.4 keeps the lasso's search from running into interpolation.
 _L1_INFLATION = 1.4
 _L1_PATIENCE = 4
+_MOST_REMEMBERED = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +54,7 @@ class Tuning:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
+        self._searched: dict[float, Array] = {}  # leave-one-out residuals by lambda, where they are few
 
     def _decomposed(self, spectrum: Spectrum, means: Array, weight: float) -> _Decomposed:
         problem = self.problem
@@ -110,7 +113,17 @@ class Tuning:
             return decomposed.spectrum.generalised_errors(lambdas, distinct, problem.objective.free_constant)
         cost = problem.regression.cost
         values = cost.values + 3 * len(lambdas) * problem.regression.targets
-        return rows.total(partial(decomposed.squared_errors, lambdas), Cost(values, 3 * cost.seconds))
+        cost = Cost(values, 3 * cost.seconds)
+        if not isinstance(rows, Rows) or rows.y.size * len(lambdas) > _MOST_REMEMBERED:
+            return rows.total(partial(decomposed.squared_errors, lambdas), cost)
+        residuals = np.empty((len(lambdas), rows.targets, rows.count))
+        fill_blocks(residuals.T, lambda block: decomposed.residuals(rows[block], lambdas)[1].T, cost)
+        self._searched = dict(zip(lambdas.tolist(), residuals))
+        return (residuals**2).sum(axis=1) @ rows.row_weights
+
+    def searched_residuals(self, lambda_: float | None) -> Array | None:
+        """The leave-one-out residuals (rows, targets) at a lambda, if the search for it has them at hand."""
+        return self._searched[lambda_].T if lambda_ in self._searched else None
 
     def _ridge_curve(self) -> tuple[Array, Array, float]:
         decomposed = self._quick

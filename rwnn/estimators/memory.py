@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from ..core import Array, heldout
+from ..core.caching import cached_property
 from ..core.calibration import Calibration
 from ..core.problem import Problem
 from ..core.regression import Kind, Regression, own_pass
@@ -92,10 +92,9 @@ class Memory:
         threaded = threads_suit_members(
             (batch.count + 10 * members[0].network.width) * self._regression(members[0]).cost.seconds
         )
-        return replace(
-            grown,
-            fitted=replace(self.fitted, members=list(ordered_map(updated, members, len(members), threaded))),
-        )
+        members = list(ordered_map(updated, members, len(members), threaded))
+        widening = 1 + (self.fitted.widening - 1) * self.count / count  # the layers saw only the first batch
+        return replace(grown, fitted=replace(self.fitted, members=members, widening=widening))
 
     @cached_property
     def calibration(self) -> Calibration:
@@ -109,4 +108,4 @@ class Memory:
             held_out = heldout.member_predictions(
                 fits, weights, self.rows, states, self.fitted.method == "boosting", problems
             )
-            return heldout.calibration(held_out, weights, self.rows, self.classes)
+            return heldout.calibration(held_out, weights, self.rows, self.classes, self.fitted.widening)

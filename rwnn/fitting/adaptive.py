@@ -53,7 +53,7 @@ _STEP = 1e-4
 
 def _neurons(rows: int) -> int:
     """Few rows make many neurons cheap, since the dual is solved; many rows can support them."""
-    return int(np.clip(max(100_000 / rows, rows / 8), 350, 1000))
+    return int(np.clip(max(min(90_000 / rows, 700), rows / 8), 300, 1000))
 
 
 def _scalings(rows: Rows) -> dict[bool, Scaling]:
@@ -98,7 +98,7 @@ def _layer(kind: _Kind, neurons: int, probes: Array, gradients: Array | None, se
 def _gradients(fit: Fit, probes: Array) -> Array:
     """Of each target by the scaled inputs, at some of the probes: (samples, inputs)."""
     (layer,), network, targets = fit.network.layers, fit.network, fit.coefficients.shape[1]
-    signals = probes[:, : max(10, 2 * _PROBES // targets)].T @ layer.incoming + layer.weights[0]
+    signals = probes[:, : max(10, _PROBES // targets)].T @ layer.incoming + layer.weights[0]
     ends = np.array([signals + _STEP, signals - _STEP])
     with np.errstate(over="ignore"):
         activate(layer.activation, ends)
@@ -133,14 +133,19 @@ def adaptive(rows: Rows, objective: Objective) -> Fitted:
         )
         tuning = Tuning(Problem.of(network, objective, rows))
         fit = tuning.fit()
-        errors = (
-            judges.y - heldout.predictions(fit, judges) + tuning.optimism(judges, fit.objective.lambda_ or 0)
-        )
-        errors *= np.sqrt(judges.row_weights)[:, None]
+        errors = tuning.searched_residuals(fit.objective.lambda_)
+        if errors is None:
+            errors = (
+                judges.y
+                - heldout.predictions(fit, judges)
+                + tuning.optimism(judges, fit.objective.lambda_ or 0)
+            )
+        errors = errors[: judges.count] * np.sqrt(judges.row_weights)[:, None]
         fitted = Member(network, fit.objective, fit, summary=tuning.problem.summary)
         return fitted, errors.ravel(), _gradients(fit, probes[kind.bent])
 
     results: list[tuple[Member, Array, Array]] = []
+    misfits = []
     threaded = threads_suit_members(2e-10 * rows.count * neurons * (neurons + rows.inputs))
     with stage(len(_ROUNDS)) as advance:
         for kinds in _ROUNDS:
@@ -150,5 +155,8 @@ def adaptive(rows: Rows, objective: Objective) -> Fitted:
             least = np.linalg.norm(errors, axis=0).min()
             weights = simplex_weights(errors / (least or 1), _EVENNESS / judges.independent())
             gradients = np.tensordot(weights, [result[2] for result in results], 1)
+            misfits.append(float(np.linalg.norm(errors @ weights)))
             advance()
-    return Fitted([result[0] for result in results], weights, "stacking")
+    # Later rounds have seen y, at a cost of about a degree of freedom per input. The first round has not.
+    widening = np.clip(misfits[0] / (misfits[-1] or np.inf), 1, 1 + rows.inputs / rows.count)
+    return Fitted([result[0] for result in results], weights, "stacking", float(widening))

@@ -96,4 +96,4 @@ def as_model(
     )
     if fitted.method is None:
         return members[0]
-    return ERWNN(spec.formula, data, members, fitted.weights, fitted.method, classes, spec)
+    return ERWNN(spec.formula, data, members, fitted.weights, fitted.method, classes, spec, fitted.widening)

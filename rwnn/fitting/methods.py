@@ -43,6 +43,7 @@ class Fitted:
     members: list[Member]
     weights: Array
     method: str | None
+    widening: float = 1.0  # as in ERWNN
 
 
 Method = Callable[[Recipe, RowSet], Fitted]
@@ -72,11 +73,18 @@ def single(recipe: Recipe, rows: RowSet) -> Fitted:
     return Fitted([_member(recipe, recipe.draw(rows.inputs), rows)], np.ones(1), None)
 
 
+def _resampled(rows: RowSet) -> tuple[Array, RowSet]:
+    """A bootstrap sample, after the state of the stream that replays it."""
+    stream = current()
+    with stream.lock:
+        return stream.state, rows.bootstrap(stream)
+
+
 def _bag(recipe: Recipe, rows: RowSet, B: int) -> Fitted:
     recipe = recipe.for_rows(rows, B)
 
     def plan() -> tuple[Array, RowSet, Draw]:
-        return current().state, rows.bootstrap(current()), recipe.draw(rows.inputs, r_takes_a_third=True)
+        return *_resampled(rows), recipe.draw(rows.inputs, r_takes_a_third=True)
 
     def member(planned: tuple[Array, RowSet, Draw]) -> Member:
         state, resample, drawn = planned
@@ -91,8 +99,8 @@ def _boost(recipe: Recipe, rows: RowSet, B: int, epsilon: float) -> Fitted:
     states = []
 
     def fit_member(member: int, residuals: RowSet) -> Fit:
-        states.append(current().state)
-        resample = residuals.bootstrap(current())
+        state, resample = _resampled(residuals)
+        states.append(state)
         return solve(
             Problem.of(recipe.network(recipe.draw(rows.inputs), resample), recipe.objective, resample)
         )
@@ -124,9 +132,7 @@ def _optimised_stack(recipe: Recipe, rows: RowSet, B: int, folds: int) -> Fitted
         *parts, whole = fold_passes(regression, folded, folds)
         fit = solve(Problem(regression, recipe.objective, folded, whole))
         count = rows.count - rows.count // folds
-        refits = [
-            solve(Problem(regression, fit.objective, None, part, count)).coefficients.T for part in parts
-        ]
+        refits = [Problem(regression, fit.objective, None, part, count).coefficients().T for part in parts]
         return Member(fit.network, fit.objective, fit), refits
 
     draws = (recipe.draw(rows.inputs, r_takes_a_third=True) for _ in range(B))

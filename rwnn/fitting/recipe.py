@@ -95,24 +95,30 @@ class Recipe:
     def network(self, drawn: Draw, rows: RowSet) -> Network:
         """Finish a draw with what depends on the rows: orthogonal directions and pre-training."""
         control, r_compat = self.control, self.objective.r_compat
-        network = Network(rows.inputs, (), control.combine_input, control.combine_hidden, self.scaling)
+        layers: list[Layer] = []
+
+        def so_far() -> Network:
+            return Network(
+                rows.inputs, tuple(layers), control.combine_input, control.combine_hidden, self.scaling
+            )
+
         for depth, (weights, bias, activation) in enumerate(
             zip(drawn.matrices, control.bias_hidden, control.activation)
         ):
             if self.distribution.source == "orthogonal":
-                weights = orthogonalised(weights, self.distribution, network.up_to(depth), rows)
+                weights = orthogonalised(weights, self.distribution, so_far().up_to(depth), rows)
             layer = Layer(weights, bias, "identity" if r_compat and not depth else activation)
-            masked = not depth and drawn.unused_inputs.any()
+            masked = not depth and len(drawn.unused_inputs)
             if masked:
                 layer.incoming[drawn.unused_inputs] = 0
                 if r_compat and bias:
                     layer.weights[0] = 0
             if self.pretraining:
-                layer = replace(layer, weights=_pretrained(network, layer, self.pretraining, rows))
+                layer = replace(layer, weights=_pretrained(so_far(), layer, self.pretraining, rows))
                 if masked and not r_compat:
                     layer.incoming[drawn.unused_inputs] = 0
-            network = replace(network, layers=(*network.layers, layer))
-        return network
+            layers.append(layer)
+        return so_far()
 
 
 def _pretrained(below: Network, layer: Layer, objective: Objective, rows: RowSet) -> Array:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
+from ..core.caching import cached_property
 from . import bases, factors, operations, samples
 from .operations import elementwise
 from .samples import summary

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 from typing import Any, TypeVar
 
 import numpy as np
 
 from ..core import Array, checks
+from ..core.caching import cached_property
 from ..core.rows import add
 from ..core.summaries import Moments
 from .table import Source, Table

@@ -6,12 +6,13 @@ import itertools
 import math
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 from formulaic.transforms.contrasts import PolyContrasts
 
 from ..core import Array, checks
+from ..core.caching import cached_property
 from .program import Column, Program, blaming, columns_read, run
 from .syntax import locating
 from .table import Table

@@ -8,13 +8,13 @@ import difflib
 import numbers
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from ..core import Array, checks
+from ..core.caching import cached_property
 from ..core.rows import fill_blocks, plain_cost
 from .values import Value, as_level, logical, number, text
 

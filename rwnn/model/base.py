@@ -6,13 +6,14 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import fields
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
 from ..core import Array, checks, heldout
+from ..core.caching import cached_property
 from ..core.calibration import Calibration
 from ..core.threads import working
 from ..formula.spec import Spec
@@ -37,6 +38,7 @@ class Model:
     data: Data | None
     classes: tuple[Level, ...] | None
     spec: Spec
+    widening: float = 1.0
 
     def _weighted_members(self) -> tuple[tuple[RWNN, ...], Array, str | None]:
         """The networks, their weights and the ensemble's method."""
@@ -68,7 +70,9 @@ class Model:
         purpose = "Calibrating intervals or probabilities"
         with working("calibrate"):
             members, rows = self.held_out_members(purpose), self.stored(purpose).rows
-            return heldout.calibration(members, self.predictor.weights, rows, self.classes is not None)
+            return heldout.calibration(
+                members, self.predictor.weights, rows, self.classes is not None, self.widening
+            )
 
     def known_calibration(self) -> Calibration | None:
         """The calibration if it is at hand or the stored rows can give it."""

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..core import Array, checks
 from ..core.activations import ACTIVATIONS
+from ..core.caching import cached_property
 from ..core.network import Layer, Network
 from ..core.problem import Fit, Objective
 from ..core.scaling import Scaling
@@ -166,6 +166,9 @@ class ERWNN(Model):
         "bagging", "boosting", "stacking" or "ed".
     lambda_ : ndarray
         Each member's lambda.
+    widening : float
+        What held-out residuals are multiplied by. It is above 1 only for the estimators' default, whose
+        hidden weights have seen the response.
 
     Examples
     --------
@@ -181,6 +184,7 @@ class ERWNN(Model):
     method: str
     classes: tuple[Level, ...] | None
     spec: Spec
+    widening: float = 1.0
 
     def _weighted_members(self) -> tuple[tuple[RWNN, ...], Array, str]:
         if not 0 < len(self.models) == len(self.weights):

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..core import Array
+from ..core.caching import cached_property
 from ..core.problem import Fit
 from ..core.rows import Cost, fill_blocks
 from ..core.threads import working

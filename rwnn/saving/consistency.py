@@ -8,6 +8,7 @@ import numpy as np
 
 from ..core import checks
 from ..core.calibration import LEVELS, Calibration
+from ..core.stream import MOST_SKIPPED
 from ..formula.program import run
 from ..formula.spec import Spec
 from ..formula.values import KINDS
@@ -22,6 +23,12 @@ def _require(holds: Any, what: str) -> None:
 
 def _has(array: Any, *shape: int) -> bool:
     return np.shape(array) == shape and checks.all_finite(array)
+
+
+def _is_state(state: Any) -> bool:
+    if not (_has(state, 626) and state.dtype.kind == "i" and state.min() >= 0):
+        return False
+    return bool(state.max() < 2**32 and state[-2] <= 624 and state[-1] <= MOST_SKIPPED)
 
 
 def _check_spec(spec: Spec) -> None:
@@ -47,7 +54,7 @@ def _check_member(member: RWNN, model: RWNN | ERWNN) -> None:
     _require(member.lnorm in ("l1", "l2") and (member.lambda_ or 0) >= 0, "lnorm and lambda")
     _require(member.offset is None or _has(member.offset, outputs), "the offsets")
     _require(
-        member.bootstrap is None or (_has(member.bootstrap, 625) and 0 <= member.bootstrap[-1] <= 624),
+        member.bootstrap is None or _is_state(member.bootstrap),
         "the bootstraps",
     )
     if member.scaling is not None:
@@ -69,7 +76,7 @@ def _check_data(data: Data, model: RWNN | ERWNN) -> None:
     )
     _require(data.sample_weight is None or _has(data.sample_weight, rows), "the sample weights")
     _require(
-        data.C == model.classes and all(len(v.data) == rows for v in data.variables.values()),
+        model.classes == data.C and all(len(v.data) == rows for v in data.variables.values()),
         "the stored columns",
     )
 

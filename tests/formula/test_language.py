@@ -7,8 +7,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import rwnn as rw
 from rwnn.formula.syntax import FormulaError
@@ -176,8 +175,34 @@ def gives_a_design_or_our_error(formula):
 ATOMS = st.sampled_from(
     [*FRAME, "x", "k", ".", "0", "1", "2", "0.5", "'a'", "NA", "TRUE", "Inf", "c(1, 2)", "c('a', 'b')"]
 )
-FUNCTIONS = "I c cbind log round pmin ifelse is.na mean quantile sd max factor ordered relevel interaction cut as.numeric as.character scale poly bs ns np.isnan seq".split()
-OPERATORS = "+ - * / : ^ %in% %% == < & |".split()
+FUNCTIONS = [
+    "I",
+    "c",
+    "cbind",
+    "log",
+    "round",
+    "pmin",
+    "ifelse",
+    "is.na",
+    "mean",
+    "quantile",
+    "sd",
+    "max",
+    "factor",
+    "ordered",
+    "relevel",
+    "interaction",
+    "cut",
+    "as.numeric",
+    "as.character",
+    "scale",
+    "poly",
+    "bs",
+    "ns",
+    "np.isnan",
+    "seq",
+]
+OPERATORS = ["+", "-", "*", "/", ":", "^", "%in%", "%%", "==", "<", "&", "|"]
 EXPRESSIONS = st.recursive(
     ATOMS,
     lambda inner: (

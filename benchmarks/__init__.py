@@ -1,0 +1,1 @@
+"""Timings and accuracy, side by side with the peers that are installed. See docs/benchmarks.md."""
