@@ -111,12 +111,11 @@ class Tuning:
         problem, (rows, distinct) = self.problem, self._rows
         if rows is None or distinct > max(MANY_ROWS, 10 * problem.width) + 0.5:
             return decomposed.spectrum.generalised_errors(lambdas, distinct, problem.objective.free_constant)
-        cost = problem.regression.cost
-        values = cost.values + 3 * len(lambdas) * problem.regression.targets
-        cost = Cost(values, 3 * cost.seconds)
-        if not isinstance(rows, Rows) or rows.y.size * len(lambdas) > _MOST_REMEMBERED:
+        cost, targets = problem.regression.cost, problem.regression.targets
+        cost = Cost(cost.values + 3 * len(lambdas) * targets, 3 * cost.seconds)
+        if not isinstance(rows, Rows) or rows.count * targets * len(lambdas) > _MOST_REMEMBERED:
             return rows.total(partial(decomposed.squared_errors, lambdas), cost)
-        residuals = np.empty((len(lambdas), rows.targets, rows.count))
+        residuals = np.empty((len(lambdas), targets, rows.count))
         fill_blocks(residuals.T, lambda block: decomposed.residuals(rows[block], lambdas)[1].T, cost)
         self._searched = dict(zip(lambdas.tolist(), residuals))
         return (residuals**2).sum(axis=1) @ rows.row_weights

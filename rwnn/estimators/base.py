@@ -31,6 +31,12 @@ _DEFAULT_NEURONS = 300
 _SHORT_ENSEMBLES = {"bag": "bagging", "boost": "boosting", "stack": "stacking"}
 
 
+def is_clean(array: Any, dimensions: int) -> bool:
+    """Whether scikit-learn's checks, which take longer than a small fit, would return this array as it is."""
+    is_plain = type(array) is np.ndarray and array.dtype == np.float64 and array.ndim == dimensions
+    return is_plain and array.size > 0 and checks.all_finite(array)
+
+
 class NetworkEstimator(BaseEstimator):
     n_hidden: Any
     lambda_: Any
@@ -142,7 +148,7 @@ class NetworkEstimator(BaseEstimator):
 
     def _checked(self, X: Any) -> Any:
         check_is_fitted(self)
-        return validate_data(self, X, reset=False, **ARRAYS)
+        return validate_data(self, X, reset=False, skip_check_array=is_clean(X, 2), **ARRAYS)
 
     def _scores(self, X: Any) -> Array:
         X = self._checked(X)

@@ -18,7 +18,7 @@ from ..formula.training import class_targets
 from ..formula.values import as_level
 from ..model.base import interval_frame
 from ..model.newdata import index_of
-from .base import ARRAYS, NetworkEstimator
+from .base import ARRAYS, NetworkEstimator, is_clean
 
 
 def _weights(sample_weight: Any, rows: int) -> Array | None:
@@ -102,7 +102,10 @@ class RWNNRegressor(RegressorMixin, NetworkEstimator):
         return tags
 
     def _training(self, X: Any, y: Any, sample_weight: Any, reset: bool) -> tuple[Rows, bool]:
-        X, y = validate_data(self, X, y, reset=reset, multi_output=True, y_numeric=True, **ARRAYS)
+        clean = is_clean(X, 2) and is_clean(y, 1) and len(X) == len(y)
+        X, y = validate_data(
+            self, X, y, reset, skip_check_array=clean, multi_output=True, y_numeric=True, **ARRAYS
+        )
         return self._rows(
             X, checks.finite_matrix("y", dense(y)), _weights(sample_weight, X.shape[0])
         ), y.ndim == 1

@@ -101,13 +101,14 @@ class Evaluated:
 class Evaluator:
     """Evaluates a list of variables; those that `gathered` lists, and that are plain, all at once.
 
-    A response, which is variable 0 in training, is also evaluated alone.
+    A response, which is variable 0 in training, is also evaluated alone. Training copies the
+    columns, since the model keeps them.
     """
 
     def __init__(
         self, formula: str, variables: Sequence[Variable], gathered: Sequence[int], has_response: bool = False
     ) -> None:
-        self.formula, self.variables = formula, variables
+        self.formula, self.variables, self._has_response = formula, variables, has_response
         self.plain = [k for k in gathered if variables[k].is_plain]
         self._columns = [next(columns_read(variables[k].program)) for k in self.plain]
         self._names = [column.name for column in self._columns]
@@ -118,7 +119,11 @@ class Evaluator:
         if self._others:
             with locating(self.formula):
                 others = {k: run(self.variables[k].program, table) for k in self._others}
-        plain = table.numbers(self._names) if self._names else np.empty((len(others[0].data), 0))
+        plain = (
+            table.numbers(self._names, copy=self._has_response)
+            if self._names
+            else np.empty((len(others[0].data), 0))
+        )
         if plain is None:
             plain = np.array([column.read(table).data for column in self._columns]).T
         return Evaluated(plain, others)

@@ -15,13 +15,14 @@ import pandas as pd
 
 from ..core import Array, checks
 from ..core.caching import cached_property
-from ..core.rows import fill_blocks, plain_cost
+from ..core.threads import ordered_map
 from .values import Value, as_level, logical, number, text
 
 Sum = TypeVar("Sum")
 
 _NUMBER_OBJECTS = ("floating", "integer", "mixed-integer-float", "decimal")
 _FEW_CELLS = 20_000
+_ROWS_COPIED = 65_536
 NO_NUMBERS = number([])
 
 
@@ -211,8 +212,8 @@ class Table:
             sample_weight = column.data
         return checks.row_weights(sample_weight, self.rows or 0, kept)
 
-    def numbers(self, names: Sequence[str]) -> Array | None:
-        """Many numeric columns of a frame at once, in a new array; None if they need reading one by one."""
+    def numbers(self, names: Sequence[str], copy: bool) -> Array | None:
+        """Many numeric columns of a frame at once; None if they need reading one by one."""
         frame = self._frame
         if frame is None or self.repeated or not all(map(self.position.__contains__, names)):
             return None
@@ -227,15 +228,19 @@ class Table:
             return None
         if not all(self._is_plain[position] for position in positions):
             return None
+        if not copy and positions == list(range(positions[0], positions[-1] + 1)):
+            return frame.iloc[:, positions[0] : positions[-1] + 1].to_numpy(np.float64)
         wanted = set(positions)
         arrays = {k: series.to_numpy() for k, (_, series) in enumerate(frame.items()) if k in wanted}
-        out = np.empty((len(frame), len(names)), order="F")
-        if all(array.flags.contiguous for array in arrays.values()) or len(frame) < 2000:
-            for column, position in zip(out.T, positions):
-                column[:] = arrays[position]
-            return out
-        # The frame wraps a row-major matrix, which is only quick to read a few rows at a time.
         columns = [arrays[position] for position in positions]
-        return fill_blocks(
-            out, lambda rows: np.array([c[rows] for c in columns]).T, plain_cost(4 * len(names))
-        )
+        out = np.empty((len(frame), len(names)), order="F")
+
+        def copy_rows(rows: slice) -> None:
+            for target, column in zip(out[rows].T, columns):
+                target[:] = column[rows]
+
+        # A frame that wraps a row-major matrix is only quick to read a few rows at a time.
+        step = _ROWS_COPIED if columns[0].flags.contiguous else _ROWS_COPIED // 16
+        blocks = [slice(start, start + step) for start in range(0, len(frame), step)]
+        list(ordered_map(copy_rows, blocks, len(blocks), threaded=step == _ROWS_COPIED))
+        return out

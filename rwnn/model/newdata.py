@@ -33,9 +33,7 @@ def design(spec: Spec, newdata: Any) -> Array:
     columns = columns_of(newdata)
     if columns is not None:
         X, incomplete = spec.design(Table(columns))
-        if incomplete is not None:
-            X[incomplete] = np.nan
-        return X
+        return X if incomplete is None else np.where(incomplete[:, None], np.nan, X)
     X = _from_matrix(spec, newdata)
     if checks.all_finite(X):
         return X

@@ -70,10 +70,10 @@ def _kendall_redundant(network: Network, rows: Rows, threshold: float, absolute:
     ranks, tied = _ranks(network, rows)
     spearman = _spearman(ranks, None)
     spearman = np.abs(spearman) if absolute else spearman
-    # Without ties, 3 tau <= 1 + 2 rho (Daniels). Breaking ties changes tau by at most the tied shares,
-    # and rho by at most twice their roots; the rest is the finite-sample term.
-    slack = np.minimum(1, 2 * tied + 2 * np.sqrt(tied))
-    ceiling = (1 + 2 * spearman) / 3 + slack + slack[:, None] + 2 / rows.count
+    # Daniels' inequality, 3 tau <= 1 + 2 rho, holds on average over ways of breaking the ties;
+    # tau-b is that average tau over the root of the untied shares.
+    untied = np.sqrt(np.maximum(1 - tied, _ROUNDING))
+    ceiling = (1 + 2 * np.maximum(spearman, 0)) / 3 / untied / untied[:, None]
 
     def is_redundant(neuron: int) -> bool:
         candidates = np.flatnonzero(ceiling[neuron, :neuron] >= threshold)
