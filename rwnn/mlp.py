@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -50,7 +51,8 @@ class MLPFit:
         return plot_training_curve(self.E, ax)
 
     def __repr__(self) -> str:
-        return f"<MLPFit: {self.W.shape[1]:,} parameters, {len(self.E):,} iterations, last error {self.E[-1]:.4g}>"
+        iterations, parameters = self.W.shape
+        return f"<MLPFit: {parameters:,} parameters, {iterations:,} iterations, last error {self.E[-1]:.4g}>"
 
 
 def mlp_skeleton(p: int, m: Sequence[int], q: int) -> Parts:
@@ -76,8 +78,8 @@ def mlp_skeleton(p: int, m: Sequence[int], q: int) -> Parts:
     if len(hidden := checks.entries(m)) != 3:
         raise checks.refusal("m", m, "three whole numbers, the sizes of the hidden layers")
     sizes = [checks.whole("p", p), *(checks.whole("m", size) for size in hidden), checks.whole("q", q)]
-    checks.require_memory(f"m={hidden}", sum(a * b for a, b in zip(sizes, sizes[1:])))
-    skeleton = {}
+    checks.require_memory(f"m={hidden}", sum(a * b for a, b in pairwise(sizes)))
+    skeleton: Parts = {}
     for k in _LAYERS:
         skeleton[f"w{k}"], skeleton[f"w{k}_0"] = np.zeros((sizes[k - 1], sizes[k])), np.zeros(sizes[k])
     return skeleton
@@ -99,7 +101,7 @@ def unlist(x: Mapping[str, Any]) -> Array:
     >>> rw.unlist({"w": [[1, 2], [3, 4]], "b": [5]})
     array([1., 3., 2., 4., 5.])
     """
-    if not isinstance(x, Mapping) or not x:
+    if not isinstance(x, Mapping) or not x or any(part is None for part in x.values()):
         raise checks.refusal("x", x, "a dict of arrays")
     return np.concatenate([np.asarray(part, np.float64).ravel("F") for part in x.values()])
 
@@ -138,11 +140,26 @@ def relist(flesh: Any, skeleton: Mapping[str, Any]) -> Parts:
     return _views(flat, skeleton)
 
 
+def _parts(name: str, given: Any, keys: Sequence[str], source: str) -> Parts:
+    if not isinstance(given, Mapping) or any(key not in given for key in keys):
+        raise checks.refusal(name, given, f"a dict with {', '.join(keys)}, as {source} gives it")
+    return {key: np.asarray(given[key], np.float64) for key in keys}
+
+
 def _parameters(name: str, wl: Any) -> Parts:
-    names = [f"w{k}{suffix}" for k in _LAYERS for suffix in ("", "_0")]
-    if not isinstance(wl, Mapping) or any(key not in wl for key in names):
-        raise checks.refusal(name, wl, f"a dict of {', '.join(names)}; see relist and mlp_skeleton")
-    return {key: np.asarray(wl[key], np.float64) for key in names}
+    parts = _parts(name, wl, [f"w{k}{suffix}" for k in _LAYERS for suffix in ("", "_0")], "relist")
+    sizes = [*parts["w1"].shape[:1], *(parts[f"w{k}_0"].size for k in _LAYERS)]
+    for k, shape in zip(_LAYERS, pairwise(sizes)):
+        if parts[f"w{k}"].shape != shape or parts[f"w{k}_0"].ndim != 1:
+            raise ValueError(f"In {name}, w{k} and w{k}_0 must have the shapes {shape} and {shape[1:]}.")
+    return parts
+
+
+def _per_row(name: str, given: Any, keys: str, source: str, rows: int) -> Parts:
+    parts = _parts(name, given, keys.split(), source)
+    if any(part.ndim != 2 or len(part) != rows for part in parts.values()):
+        raise ValueError(f"{name} must come from {source} on the same {rows} rows.")
+    return parts
 
 
 def _cases(Y: Any, X: Any, wl: Parts | None = None) -> tuple[Array, Array]:
@@ -205,7 +222,7 @@ def mlp_forward(X: Any, wl: Mapping[str, Any]) -> Parts:
     array([[0.]])
     """
     parameters = _parameters("wl", wl)
-    with np.errstate(over="ignore"):
+    with np.errstate(all="ignore"):
         return _forward(checks.matrix("X", X, len(parameters["w1"])), parameters)
 
 
@@ -233,11 +250,7 @@ def mlp_backward(Y: Any, X: Any, wl: Mapping[str, Any], fw: Parts) -> Parts:
     """
     parameters = _parameters("wl", wl)
     Y = _cases(Y, X, parameters)[0]
-    if Y.shape != fw["o"].shape:
-        raise ValueError(
-            f"fw must come from these rows: its output has shape {fw['o'].shape}, and Y {Y.shape}."
-        )
-    return _backward(Y, parameters, fw)
+    return _backward(Y, parameters, _per_row("fw", fw, "h1 h3 o", "mlp_forward", len(Y)))
 
 
 def mlp_grad(X: Any, skel: Mapping[str, Any], fw: Parts, bk: Parts) -> Parts:
@@ -263,7 +276,9 @@ def mlp_grad(X: Any, skel: Mapping[str, Any], fw: Parts, bk: Parts) -> Parts:
     >>> rw.mlp_grad([[1.0]], wl, fw, rw.mlp_backward([[3.0]], [[1.0]], wl, fw))["w4_0"]
     array([-6.])
     """
-    return _gradient(checks.finite_matrix("X", X, len(_parameters("skel", skel)["w1"])), fw, bk)
+    X = checks.finite_matrix("X", X, len(_parameters("skel", skel)["w1"]))
+    fw = _per_row("fw", fw, "h1 h2 h3", "mlp_forward", len(X))
+    return _gradient(X, fw, _per_row("bk", bk, "dE_ds1 dE_ds2 dE_ds3 dE_do", "mlp_backward", len(X)))
 
 
 def mlp_train(

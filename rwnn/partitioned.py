@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -22,7 +23,7 @@ from .core.stream import Stream, seed_state
 from .core.threads import in_one_thread, requested_threads, stage
 from .formula.spec import Spec
 from .formula.syntax import locating, names_in, parse
-from .formula.table import Table
+from .formula.table import NO_NUMBERS, Table
 from .formula.training import Training, learn
 from .formula.values import Level, Value
 from .model.newdata import design
@@ -70,11 +71,12 @@ def _total(function: Callable[[Any], Sum], parts: Sequence[Any]) -> Sum:
     return total
 
 
-def _partitions(frame: Any, wanted: set[str] | None) -> list[Any]:
+def _projected(frame: Any, wanted: set[str] | None) -> Any:
+    """Without the columns that nothing reads, which then stay on disk."""
     if not isinstance(frame, dd.DataFrame):
         raise checks.refusal("A lazy data set", frame, "a Dask DataFrame")
     columns = [column for column in frame.columns if wanted is None or str(column) in wanted]
-    return list((frame[columns] if 0 < len(columns) < len(frame.columns) else frame).to_delayed())
+    return frame[columns] if 0 < len(columns) < len(frame.columns) else frame
 
 
 def _kind_and_levels(name: str, table: Table) -> Counter[tuple[str, tuple[Level, ...]]]:
@@ -90,7 +92,7 @@ class PartitionedTable:
     whole = None
 
     def __init__(self, frame: Any, wanted: set[str] | None) -> None:
-        self.parts = _partitions(frame, wanted)
+        self.parts = list(_projected(frame, wanted).to_delayed())
         self._empty = Table(frame._meta)
         self._dtypes = frame.dtypes.tolist()
         self.position = self._empty.position
@@ -101,7 +103,7 @@ class PartitionedTable:
     def column_levels(self, name: str) -> Value:
         value, dtype = self._empty.column(name), self._dtypes[self.position[name]]
         if dtype.kind in "fiubmM":
-            return value
+            return value if dtype.kind == "b" else NO_NUMBERS
         if isinstance(dtype, pd.StringDtype):
             return Value("text", np.empty(0, np.intp))
         found = list(self.total(partial(_kind_and_levels, name))) or [("logical", ())]
@@ -110,18 +112,30 @@ class PartitionedTable:
             raise ValueError(
                 f"Column {name!r} holds different kinds of value in different partitions. Give it one dtype."
             )
-        levels = {level for _, own in found for level in own}
-        if len(levels) > len(longest):
-            if kind == "ordered":
-                raise ValueError(f"The ordered column {name!r} has different levels in different partitions.")
-            longest = tuple(
-                sorted(levels, key=lambda level: (isinstance(level, str), level))
-            )  # as pandas sorts
-        return Value(kind, np.empty(0, np.intp), longest)
+        levels = tuple(dict.fromkeys(level for _, own in found for level in own))  # as `compute` joins them
+        if kind == "ordered" and len(levels) > len(longest):
+            raise ValueError(f"The ordered column {name!r} has different levels in different partitions.")
+        return Value(kind, np.empty(0, np.intp), longest if kind == "ordered" else levels)
 
 
-def _with_y(rows: Rows | None, y: Array) -> Rows | None:
-    return rows and replace(rows, y=y)
+def _fingerprint(rows: Rows) -> int:
+    return zlib.crc32(np.column_stack([rows.y, rows.X[:, 0]]).tobytes())
+
+
+def _new_y(function: Callable[[Rows], Rows], source: Rows | None, stored: tuple[int, Array] | None) -> Any:
+    rows = _with_y(source, stored)
+    return source and (_fingerprint(source), _run(function, rows).y)
+
+
+def _with_y(source: Rows | None, stored: tuple[int, Array] | None) -> Rows | None:
+    if source is None or stored is None:
+        return source
+    if stored[0] != _fingerprint(source):
+        raise ValueError(
+            "Boosting needs each partition's rows in the same order on every pass, and after a shuffle or "
+            "a merge they are not. Call persist() on the frame, or write it to Parquet first."
+        )
+    return replace(source, y=stored[1])
 
 
 def _nonempty(rows: Rows) -> Rows | None:
@@ -144,12 +158,12 @@ class PartitionedRows:
     count: int
     inputs: int
     targets: int
-    sources: list[Any] | None = None  # the parts that a stored y belongs to
+    stored: tuple[Sequence[Any], Sequence[Any]] | None = None  # the original parts, and a new y for each
     parent: PartitionedRows | None = None  # whose level serves these rows too
 
     @cached_property
     def level(self) -> Array:
-        if self.sources is not None:  # a residual
+        if self.stored is not None:  # a residual
             return np.zeros(self.targets)
         if self.parent is not None:
             return self.parent.level
@@ -161,15 +175,14 @@ class PartitionedRows:
     def transform(self, function: Callable[[Rows], Rows], *, keep: bool = False) -> PartitionedRows:
         if not keep:
             return self._derived([_task(function, part) for part in self.parts])
-        stored = dask.persist(
-            *(_task(lambda rows: function(rows).y, part) for part in self.parts), optimize_graph=False
-        )
-        sources = self.sources or self.parts
-        parts = [dask.delayed(_with_y, pure=False)(source, y) for source, y in zip(sources, stored)]
-        return replace(self, parts=parts, sources=sources, parent=None)
+        sources, old = self.stored or (self.parts, [None] * len(self.parts))
+        update = dask.delayed(partial(_new_y, function), pure=False)
+        new = dask.persist(*map(update, sources, old), optimize_graph=False)
+        parts = list(map(dask.delayed(_with_y, pure=False), sources, new))
+        return replace(self, parts=parts, stored=(sources, new), parent=None)
 
     def _derived(self, parts: list[Any]) -> PartitionedRows:
-        return replace(self, parts=parts, sources=None, parent=self)
+        return replace(self, parts=parts, stored=None, parent=self)
 
     def _drawn(self, function: Callable[[int, int, Rows], Rows], stream: Stream) -> PartitionedRows:
         """Each partition draws from a seed of its own, so a task that runs again draws the same."""
@@ -210,7 +223,8 @@ def training_rows(
     parts = [_task(partial(_coded, training, sample_weight), part) for part in table.parts]
     if 8 * spec.rows_used * (spec.width + targets) < _CACHED_BYTES:
         parts = list(dask.persist(*parts, optimize_graph=False))
-    return spec, training.classes, PartitionedRows(parts, spec.rows_used, spec.width, targets)
+    count = spec.rows_used if sample_weight is None else _total(lambda rows: rows.count, parts)
+    return spec, training.classes, PartitionedRows(parts, count, spec.width, targets)
 
 
 def _predict_part(spec: Spec, function: Callable[[Array, Any], Any], dtype: Any, part: pd.DataFrame) -> Any:
@@ -220,19 +234,15 @@ def _predict_part(spec: Spec, function: Callable[[Array, Any], Any], dtype: Any,
 
 
 def lazy_prediction(spec: Spec, frame: Any, function: Callable[[Array, Any], Any], row_axis: int) -> Any:
-    parts = _partitions(frame, set(spec.inputs))
+    frame = _projected(frame, set(spec.inputs))
     design(spec, frame._meta)  # a missing column is an error now, not when computing
     # A missing row shows the result's shape, and a dtype that every partition can have.
     probe = function(np.full((1, spec.width), np.nan), None)
-    dtype = None if isinstance(probe, pd.DataFrame) else probe.dtype
-    results = [
-        dask.delayed(partial(_predict_part, spec, function, dtype), pure=False)(part) for part in parts
-    ]
-    if dtype is None:
+    if isinstance(probe, pd.DataFrame):
         meta = probe.iloc[:0].set_axis(frame._meta.index)
-        return dd.from_delayed(
-            results, meta=meta, divisions=frame.divisions if len(parts) == frame.npartitions else None
-        )
+        return frame.map_partitions(partial(_predict_part, spec, function, None), meta=meta)
+    dtype = probe.dtype
+    results = map(dask.delayed(partial(_predict_part, spec, function, dtype), pure=False), frame.to_delayed())
     shape = tuple(np.nan if axis == row_axis else size for axis, size in enumerate(probe.shape))
     arrays = [da.from_delayed(result, shape, dtype, meta=probe) for result in results]
     return da.concatenate(arrays, axis=row_axis, allow_unknown_chunksizes=True)

@@ -138,3 +138,19 @@ def test_a_parallel_grid_search_gives_the_serial_scores():
     serial, parallel = (GridSearchCV(pipeline, grid, cv=3, n_jobs=n).fit(X[:600], Y[:600]) for n in (1, 2))
     np.testing.assert_allclose(parallel.cv_results_["mean_test_score"], serial.cv_results_["mean_test_score"])
     assert parallel.best_params_["rwnnregressor__n_hidden"] == 60
+
+
+def test_calibration_on_a_sample_is_not_fooled_by_interleaved_rows():
+    target = X[:, 0] + np.tile([0.1, 1], 2500) * np.random.default_rng(0).normal(size=5000)
+    interval = RWNNRegressor(20, random_state=0).fit(X, target).predict_interval(X)
+    assert 0.87 < ((interval.lwr < target) & (target < interval.upr)).mean() < 0.93
+
+
+@pytest.mark.parametrize("first", [1, 200])
+def test_batches_teach_the_default_a_column_that_the_first_did_not_vary(first):
+    inputs = X[:800].copy()
+    inputs[:200, 1] = 0
+    target = np.sin(inputs[:, 0]) + inputs[:, 1]
+    estimator = RWNNRegressor(random_state=0).partial_fit(inputs[:first], target[:first])
+    estimator.partial_fit(inputs[first:600], target[first:600])
+    assert rmse(estimator.predict(inputs[600:]), target[600:]) < 0.2

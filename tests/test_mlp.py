@@ -48,6 +48,8 @@ def test_a_diverging_run_says_so():
             "X must be a matrix with 1 column",
         ),
         (lambda: rw.mlp_forward([[1]], np.zeros(8)), "relist"),
+        (lambda: rw.mlp_forward([[1]], rw.mlp_skeleton(1, [1, 1, 1], 1) | {"w2": np.eye(2)}), "w2 and w2_0"),
+        (lambda: rw.mlp_grad([[1]], rw.mlp_skeleton(1, [1, 1, 1], 1), {}, {}), "fw must be a dict"),
     ],
 )
 def test_bad_arguments_are_named(call, message):

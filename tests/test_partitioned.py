@@ -109,7 +109,7 @@ def test_parquet_categories_and_a_series_of_weights(tmp_path):
     partitioned().to_parquet(tmp_path)
     frame = dd.read_parquet(tmp_path).astype({"g": "category"})
     lazy = rw.rwnn("y ~ a + g", frame, 8, 0.1, sample_weight=frame.w * 2, seed=1)
-    eager = rw.rwnn("y ~ a + g", FRAME.astype({"g": "category"}), 8, 0.1, sample_weight=FRAME.w * 2, seed=1)
+    eager = rw.rwnn("y ~ a + g", frame.compute(), 8, 0.1, sample_weight=FRAME.w * 2, seed=1)
     np.testing.assert_allclose(lazy.predict(FRAME), eager.predict(FRAME), atol=1e-9)
 
 
@@ -142,3 +142,26 @@ def test_terms_that_need_all_rows_at_once_are_refused_by_name(term):
     with pytest.raises(ValueError, match="all rows at once") as caught:
         rw.rwnn(f"y ~ I(c * {term})", partitioned(), 3)
     assert str(caught.value).startswith(term)
+
+
+def test_lazy_intervals_line_up_with_their_frame_when_the_index_repeats():
+    frame, model = partitioned().reset_index(drop=True), rw.rwnn("y ~ b", FRAME, 5, 1)
+    joined = frame.assign(fit=model.predict_interval(frame).fit).compute()
+    np.testing.assert_allclose(joined.fit, model.predict(joined))
+
+
+def test_boosting_refuses_partitions_whose_rows_change_order(monkeypatch):
+    monkeypatch.setattr("rwnn.partitioned._CACHED_BYTES", 0)
+    steady = rw.boost_rwnn("y ~ b", partitioned(), 5, 1, B=3, seed=1)
+    assert rmse(steady.predict(FRAME), FRAME.y) < rmse(0, FRAME.y)
+    with pytest.raises(ValueError, match="same order on every pass"):
+        rw.boost_rwnn("y ~ b", partitioned().map_partitions(lambda part: part.sample(frac=1)), 5, 1, B=3)
+
+
+def test_arrow_dates_count_as_days():
+    days = pd.Series(pd.date_range("1970-01-01", periods=900)).dt.date.astype("date32[pyarrow]")
+    lazy = rw.rwnn("y ~ day", partitioned(FRAME.assign(day=days)), 3, 1, seed=1)
+    np.testing.assert_allclose(
+        lazy.predict({"day": [5]}),
+        rw.rwnn("y ~ day", FRAME.assign(day=range(900)), 3, 1, seed=1).predict([[5]]),
+    )

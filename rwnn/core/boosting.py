@@ -36,7 +36,7 @@ def chain(
     if from_mean:
         cost = plain_cost(rows.targets)
         sums, weight = rows.total(lambda block: (block.row_weights @ block.y, block.row_weights.sum()), cost)
-        mean = sums / weight
+        mean = sums / (weight or 1)
         rows = rows.transform(partial(_without_constant, mean), keep=True)
     fits: list[Fit] = []
     with stage(len(weights)) as advance:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,13 @@ from .threads import ordered_map, threads_suit_members
 from .tuning import Tuning, refit
 
 FOLDS = 10
+
+
+class Origin(NamedTuple):
+    """What must be refitted to hold a row out of a member."""
+
+    fit: Fit  # the member itself, or what it was before neurons were chosen by their output weights
+    bootstrap: Array | None
 
 
 def predictions(fit: Fit, rows: Rows) -> Array:
@@ -38,13 +46,13 @@ def _fold_masks(rows: Rows) -> list[Array]:
     return [fold == k for k in range(min(FOLDS, count))]
 
 
-def _optimism(fit: Fit, rows: Rows, state: Array | None, known: Problem | None) -> Array:
+def _optimism(origin: Origin, rows: Rows, known: Problem | None) -> Array:
     """By how much each row's residual grows when the member's output layer is refitted without it.
 
     A difference, so that it also serves a member that was pruned and not retrained. `known` is the
     member's problem where `rows` are only a sample of what it was fitted on.
     """
-    rows = resampled(rows, state)
+    fit, rows = origin.fit, resampled(rows, origin.bootstrap)
     if not fit.objective.is_l1:
         lambda_ = fit.objective.lambda_ or 0.0
         problem = known or Problem.of(fit.network, fit.objective, rows.without_weightless())
@@ -58,33 +66,30 @@ def _optimism(fit: Fit, rows: Rows, state: Array | None, known: Problem | None) 
     return optimism
 
 
-def _refit_chain(
-    fits: Sequence[Fit], weights: Array, rows: Rows, states: Sequence[Array | None]
-) -> list[Fit]:
+def _refit_chain(origins: Sequence[Origin], weights: Array, rows: Rows) -> list[Fit]:
     def fit_member(member: int, residuals: RowSet) -> Fit:
         assert isinstance(residuals, Rows)
-        residuals = resampled(residuals, states[member])
-        if not residuals.row_weights.any():
-            return replace(fits[member], coefficients=np.zeros_like(fits[member].coefficients))
-        return refit(fits[member], residuals.without_weightless())
+        fit, bootstrap = origins[member]
+        residuals = resampled(residuals, bootstrap).without_weightless()
+        return refit(fit, residuals) if residuals.count else replace(fit, coefficients=0 * fit.coefficients)
 
-    return chain(rows, weights.tolist(), fit_member, fits[0].objective.free_constant)
+    return chain(rows, weights.tolist(), fit_member, origins[0].fit.objective.free_constant)
 
 
 def member_predictions(
     fits: Sequence[Fit],
     weights: Array,
     rows: Rows,
-    states: Sequence[Array | None],
+    origins: Sequence[Origin],
     boosted: bool,
     problems: Sequence[Problem] | None = None,
 ) -> Iterator[Array]:
-    """Each member's held-out predictions of the rows, in turn. `states` replay their bootstraps."""
+    """Each member's held-out predictions of the rows, in turn."""
     if not boosted:
 
         def held_out(member: int) -> Array:
             known = problems[member] if problems else None
-            return predictions(fits[member], rows) - _optimism(fits[member], rows, states[member], known)
+            return predictions(fits[member], rows) - _optimism(origins[member], rows, known)
 
         threaded = threads_suit_members(rows.count * 4 * fits[0].network.cost.seconds)
         yield from ordered_map(held_out, range(len(fits)), len(fits), threaded)
@@ -92,7 +97,7 @@ def member_predictions(
     # Earlier members saw every row, so each fold refits the whole chain.
     masks = _fold_masks(rows)
     kept = [rows, *(rows.weighted(1.0 * ~mask) for mask in masks)]
-    chains = ordered_map(lambda part: _refit_chain(fits, weights, part, states), kept, len(kept), False)
+    chains = ordered_map(lambda part: _refit_chain(origins, weights, part), kept, len(kept), False)
     for fit, whole, *partial in zip(fits, *list(chains)):
         result = predictions(fit, rows) - predictions(whole, rows)
         for mask, without in zip(masks, partial):
@@ -103,7 +108,7 @@ def member_predictions(
 def can_hold_out(rows: Rows) -> bool:
     """Whether any weight stays behind when a row leaves."""
     first = rows[:1000].with_leaving()
-    return rows.count > first.count or first.independent() > 1.5
+    return rows.count > first.count or (rows.count > 1 and first.independent() > 1.5)
 
 
 def calibration(

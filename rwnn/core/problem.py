@@ -135,7 +135,7 @@ class Problem:
 
     def solve(self, lambda_: float) -> Fit:
         coefficients, squares, weight = self._solution(lambda_)
-        freedom = weight - (self.width - self.used.start)
+        freedom = max(weight, self.count) - (self.width - self.used.start)
         sigma = np.sqrt(np.maximum(squares, 0) / freedom) if freedom > 1e-9 * weight else squares * np.nan
         objective = (
             self.objective if lambda_ == self.objective.lambda_ else replace(self.objective, lambda_=lambda_)

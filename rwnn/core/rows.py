@@ -97,7 +97,7 @@ class RowSet(Protocol):
         """The sum of `function` over blocks of the rows."""
 
     def transform(self, function: Callable[[Rows], Rows], *, keep: bool = False) -> RowSet:
-        """The rows that `function` makes of each part; with `keep`, it makes a new y that is worth storing."""
+        """The rows that `function` makes of each part. With `keep`, it changes only y, which is stored."""
 
     def bootstrap(self, stream: Stream) -> RowSet:
         """A resample with replacement, as counts on the distinct rows drawn."""

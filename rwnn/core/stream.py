@@ -49,7 +49,7 @@ class Stream:
         self._known, self._since = None, 0
         if state is not None:
             *key, position, skipped = state.tolist()
-            self._engine.state = {"bit_generator": "MT19937", "state": {"key": key, "pos": position}}  # type: ignore[typeddict-item]
+            self._engine.state = {"bit_generator": "MT19937", "state": {"key": key, "pos": position}}
             self._known = state
             self._raw(skipped)
 

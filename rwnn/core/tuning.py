@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from . import Array
+from . import Array, checks
 from .caching import cached_property
 from .problem import Fit, Problem
 from .regression import Regression
@@ -168,6 +168,11 @@ class Tuning:
             lambdas, errors = self.curve()
             # Of lambdas that only rounding tells apart, the largest.
             lambda_ = float(lambdas[np.argmax(errors <= errors.min() * (1 + 1e-9))])
+            if lambda_ == NO_PENALTY and lambdas[0] < 1e4 * NO_PENALTY and errors.min() > 0:
+                checks.warn(
+                    f"The best lambda is below {NO_PENALTY:g}, the least there is, because the inputs, the "
+                    "response or the weights are tiny. Rescale them."
+                )
         return self.problem.solve(lambda_)
 
 

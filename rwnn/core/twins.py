@@ -12,28 +12,29 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _FEW_VALUES = 20
 
 
-def _mixed(bits: Array) -> Array:
+def mixed(bits: Array) -> Array:
+    """Scramble 64-bit numbers; zero stays zero."""
     bits = (bits ^ (bits >> 32)) * _MIXER
     return bits ^ (bits >> 29)
 
 
 def _column_keys(columns: int) -> Array:
-    return _mixed(np.arange(1, columns + 1, dtype=np.uint64) * _MIXER) | 1
+    return mixed(np.arange(1, columns + 1, dtype=np.uint64) * _MIXER) | 1
 
 
 def _hashes(values: Any) -> Array:
     """A 64-bit hash of each row. Zeros add nothing to it, so sparse and dense rows agree."""
     keys = _column_keys(values.shape[1])
     if not isinstance(values, np.ndarray):
-        entries = _mixed(_mixed((values.data + 0.0).view(np.uint64)) * keys[values.indices])
+        entries = mixed(mixed((values.data + 0.0).view(np.uint64)) * keys[values.indices])
         return np.diff(np.concatenate([np.zeros(1, np.uint64), np.cumsum(entries)])[values.indptr])
     step = 1 + 30_000 // len(keys)
     blocks = (values[start : start + step] + 0.0 for start in range(0, len(values) or 1, step))  # -0 is 0
-    return np.concatenate([_mixed(_mixed(block.view(np.uint64)) * keys).sum(axis=1) for block in blocks])
+    return np.concatenate([mixed(mixed(block.view(np.uint64)) * keys).sum(axis=1) for block in blocks])
 
 
 def _row_hashes(X: Any, y: Array) -> Array:
-    return _mixed(_hashes(X) + _MIXER) * _MIXER + _hashes(y)
+    return mixed(_hashes(X) + _MIXER) * _MIXER + _hashes(y)
 
 
 def _repeat_by_chance(X: Any, y: Array) -> bool:

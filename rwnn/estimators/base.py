@@ -54,17 +54,17 @@ class NetworkEstimator(BaseEstimator):
     n_jobs: int | None
 
     def _set_arguments(self, arguments: dict[str, Any]) -> None:
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     @contextmanager
     def _unharmed_on_error(self) -> Iterator[None]:
         """Checking the input already sets attributes, which must not outlive a fit that fails."""
-        before = dict(vars(self))
+        before = dict(self.__dict__)
         try:
             yield
         except BaseException:
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__.clear()
+            self.__dict__.update(before)
             raise
 
     def __sklearn_tags__(self) -> Any:
@@ -118,7 +118,7 @@ class NetworkEstimator(BaseEstimator):
             X.sum_duplicates()
         return Rows(X, y, weights).without_weightless()
 
-    def _fit(self, rows: Rows, outputs: Sequence[Any], classes: bool) -> None:
+    def _fit(self, rows: Rows, outputs: Sequence[Any], classes: bool, expect_more: bool) -> None:
         if not rows.count:
             raise ValueError("sample_weight is zero in every row.")
         recipe, method = self._recipe(), self._method()
@@ -128,7 +128,7 @@ class NetworkEstimator(BaseEstimator):
         )
         with seeded(self._seed()), working(type(self).__name__, self.n_jobs):
             rows = merged(rows) if is_adaptive else rows
-            fitted = adaptive(rows, recipe.objective) if is_adaptive else method(recipe, rows)
+            fitted = adaptive(rows, recipe.objective, expect_more) if is_adaptive else method(recipe, rows)
         self._keep(Memory.of(fitted, rows, recipe.objective.lambda_, classes), outputs)
 
     def _extend(self, rows: Rows) -> None:

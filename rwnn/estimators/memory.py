@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from ..core import Array, heldout
+from ..core import Array, heldout, twins
 from ..core.caching import cached_property
 from ..core.calibration import Calibration
 from ..core.problem import Problem
@@ -29,17 +29,23 @@ def _joined(first: Rows, second: Rows) -> Rows:
     return Rows(X, np.vstack([first.y, second.y]), np.concatenate([first.row_weights, second.row_weights]))
 
 
-def _stride(count: int) -> int:
-    """A power of two, so that thinning a sample again gives what thinning all rows would."""
-    return 1 << ((count - 1) // KEPT_ROWS).bit_length()
+def _lottery(first: int, count: int) -> Array:
+    """A ticket for each of some row numbers. The lowest are kept, which no pattern in the rows can bias."""
+    return twins.mixed(twins.mixed(np.arange(first + 1, first + count + 1, dtype=np.uint64)))
+
+
+def _sample(rows: Rows, tickets: Array, most: int = KEPT_ROWS) -> tuple[Rows, Array]:
+    kept = np.arange(rows.count) if rows.count <= most else np.sort(np.argpartition(tickets, most)[:most])
+    return rows[kept], tickets[kept]
 
 
 @dataclass(frozen=True, eq=False)
 class Memory:
-    """Every row; or, where each member has a summary of them all, an evenly spaced sample."""
+    """Every row; or, where each member has a summary of them all, a sample."""
 
     fitted: Fitted
     rows: Rows
+    tickets: Array
     count: int
     level: Array | float  # what the summaries have taken off y
     lambda_: float | None  # as asked for, where the members hold the value chosen
@@ -48,10 +54,12 @@ class Memory:
     @staticmethod
     def of(fitted: Fitted, rows: Rows, lambda_: float | None, classes: bool) -> Memory:
         level = rows.level if fitted.members[0].objective.free_constant else 0.0
-        stride = _stride(rows.count) if all(member.summary is not None for member in fitted.members) else 1
-        if stride == 1:  # the rows are the smaller record
+        most = KEPT_ROWS if all(member.summary is not None for member in fitted.members) else rows.count
+        if rows.count <= most:  # the rows are the smaller record
             fitted = replace(fitted, members=[member._replace(summary=None) for member in fitted.members])
-        return Memory(fitted, rows[np.arange(0, rows.count, stride)], rows.count, level, lambda_, classes)
+        return Memory(
+            fitted, *_sample(rows, _lottery(0, rows.count), most), rows.count, level, lambda_, classes
+        )
 
     @property
     def is_complete(self) -> bool:
@@ -77,11 +85,9 @@ class Memory:
     def extended(self, batch: Rows) -> Memory:
         """With the output layers refitted to the rows so far and these."""
         count = self.count + batch.count
-        stride, kept_stride = _stride(count), 1 if self.is_complete else _stride(self.count)
-        old = self.rows[np.arange(0, self.rows.count, stride // kept_stride)]
-        grown = replace(
-            self, rows=_joined(old, batch[np.arange(-self.count % stride, batch.count, stride)]), count=count
-        )
+        new, tickets = _sample(batch, _lottery(self.count, batch.count))
+        rows, tickets = _sample(_joined(self.rows, new), np.concatenate([self.tickets, tickets]))
+        grown = replace(self, rows=rows, tickets=tickets, count=count)
 
         def updated(member: Member) -> Member:
             summary = self._factor(member) + own_pass(self._regression(member), batch)("factor")
@@ -99,13 +105,11 @@ class Memory:
     @cached_property
     def calibration(self) -> Calibration:
         members, weights = self.fitted.members, self.fitted.weights
-        fits, states = (
-            [member.fit for member in members if member.fit],
-            [member.bootstrap for member in members],
-        )
+        fits = [member.fit for member in members if member.fit]
+        origins = [heldout.Origin(fit, member.bootstrap) for fit, member in zip(fits, members)]
         problems = None if self.is_complete else list(map(self._problem, members))
         with working("calibrate"):
             held_out = heldout.member_predictions(
-                fits, weights, self.rows, states, self.fitted.method == "boosting", problems
+                fits, weights, self.rows, origins, self.fitted.method == "boosting", problems
             )
             return heldout.calibration(held_out, weights, self.rows, self.classes, self.fitted.widening)

@@ -110,6 +110,13 @@ class RWNNRegressor(RegressorMixin, NetworkEstimator):
             X, checks.finite_matrix("y", dense(y)), _weights(sample_weight, X.shape[0])
         ), y.ndim == 1
 
+    def _first_fit(self, X: Any, y: Any, sample_weight: Any, expect_more: bool) -> Self:
+        with self._unharmed_on_error():
+            rows, self._is_flat = self._training(X, y, sample_weight, reset=True)
+            names = ["y"] if rows.targets == 1 else [f"y{k}" for k in range(rows.targets)]
+            self._fit(rows, names, classes=False, expect_more=expect_more)
+        return self
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to `X` (rows, inputs), dense or sparse, and `y` (rows,) or (rows, responses).
 
@@ -118,12 +125,7 @@ class RWNNRegressor(RegressorMixin, NetworkEstimator):
         >>> rw.RWNNRegressor(n_hidden=[8, 4]).fit([[0], [1], [2]], [0, 1, 4]).model_.n_hidden
         (8, 4)
         """
-        with self._unharmed_on_error():
-            rows, self._is_flat = self._training(X, y, sample_weight, reset=True)
-            self._fit(
-                rows, ["y"] if rows.targets == 1 else [f"y{k}" for k in range(rows.targets)], classes=False
-            )
-        return self
+        return self._first_fit(X, y, sample_weight, expect_more=False)
 
     @available_if(NetworkEstimator._learns_in_batches)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -136,7 +138,7 @@ class RWNNRegressor(RegressorMixin, NetworkEstimator):
         array([1., 4.])
         """
         if not self.__sklearn_is_fitted__():
-            return self.fit(X, y, sample_weight)
+            return self._first_fit(X, y, sample_weight, expect_more=True)
         rows = self._training(X, y, sample_weight, reset=False)[0]
         checks.matrix("y", rows.y, len(self.model_.outputs))
         self._extend(rows)
@@ -250,10 +252,12 @@ class RWNNClassifier(ClassifierMixin, NetworkEstimator):
             weights = self._class_weights(codes, weights)[codes] * (1 if weights is None else weights)
         return self._rows(X, class_targets(codes, len(position)), weights)
 
-    def _first_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Self:
+    def _first_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any, expect_more: bool) -> Self:
         with self._unharmed_on_error():
             rows = self._training(X, y, sample_weight, True, classes)
-            self._fit(rows, list(map(as_level, self.classes_.tolist())), classes=True)
+            self._fit(
+                rows, list(map(as_level, self.classes_.tolist())), classes=True, expect_more=expect_more
+            )
         return self
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -264,7 +268,7 @@ class RWNNClassifier(ClassifierMixin, NetworkEstimator):
         >>> rw.RWNNClassifier().fit([[0], [1], [5], [6]], ["b", "b", "a", "a"]).classes_.tolist()
         ['a', 'b']
         """
-        return self._first_fit(X, y, sample_weight, None)
+        return self._first_fit(X, y, sample_weight, None, expect_more=False)
 
     @available_if(NetworkEstimator._learns_in_batches)
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -281,7 +285,7 @@ class RWNNClassifier(ClassifierMixin, NetworkEstimator):
         if isinstance(self.class_weight, str):
             raise ValueError("class_weight='balanced' needs all rows at once. For partial_fit, pass a dict.")
         if not self.__sklearn_is_fitted__():
-            return self._first_fit(X, y, sample_weight, classes)
+            return self._first_fit(X, y, sample_weight, classes, expect_more=True)
         if classes is not None and not np.array_equal(unique_labels(classes), self.classes_):
             raise checks.refusal(
                 "classes", classes, f"those of the first batch, {checks.shown(self.classes_.tolist())}"

@@ -47,6 +47,7 @@ _ROUNDS = (
 _KNEE = 1.5  # in mean absolute deviations from the median
 _EVENNESS = 30  # the stack's pull towards equal weights, in rows' worth of squared error
 _PROBES = 300  # rows that place the neurons and give the gradients
+_FEWEST_PROBES = 20
 _JUDGES = 5000  # rows whose held-out residuals weigh the members
 _STEP = 1e-4
 
@@ -116,12 +117,16 @@ def merged(rows: Rows) -> Rows:
     return Rows(rows.X[first], rows.y[first], np.bincount(group, rows.row_weights))
 
 
-def adaptive(rows: Rows, objective: Objective) -> Fitted:
-    """Fit on `merged` rows."""
+def adaptive(rows: Rows, objective: Objective, expect_more: bool) -> Fitted:
+    """Fit on `merged` rows. A constant input gets no weight, unless we `expect_more` rows to vary it."""
     neurons, scalings = _neurons(rows.count), _scalings(rows)
     checks.require_memory(f"The default network on {rows.inputs:,} inputs", 15 * rows.inputs * neurons)
-    inputs = dense(rows.X[:_PROBES]).T
+    inputs = dense(rows.X[np.arange(min(_PROBES, max(rows.count, _FEWEST_PROBES))) % rows.count]).T
     probes = {bent: scaling.apply(inputs, np.empty(inputs.shape)) for bent, scaling in scalings.items()}
+    if expect_more:
+        for scaled in probes.values():
+            constant = ~scaled.any(axis=1)
+            scaled[constant] = np.random.default_rng(0).standard_normal(scaled[constant].shape)
     judges = rows.with_leaving()[:_JUDGES]
     gradients = None
 
@@ -155,6 +160,7 @@ def adaptive(rows: Rows, objective: Objective) -> Fitted:
             least = np.linalg.norm(errors, axis=0).min()
             weights = simplex_weights(errors / (least or 1), _EVENNESS / judges.independent())
             gradients = np.tensordot(weights, [result[2] for result in results], 1)
+            gradients = gradients if gradients.any() else None
             misfits.append(float(np.linalg.norm(errors @ weights)))
             advance()
     # Later rounds have seen y, at a cost of about a degree of freedom per input. The first round has not.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..core import checks
+from ..core.rows import RowSet
 from ..core.stream import seeded
 from ..core.threads import working
 from ..formula.spec import Spec
@@ -23,6 +25,18 @@ from .methods import Fitted, Method
 from .recipe import Recipe
 
 _SHORT_TYPES = {"r": "regression", "reg": "regression", "c": "classification", "class": "classification"}
+
+
+def _callers_scope() -> Mapping[str, Any]:
+    """The caller's variables, and those of the running functions that it is written inside."""
+    inner = checks.caller()[0]
+    scopes, outer = [inner.f_locals], inner.f_back
+    while outer is not None and inner.f_code.co_flags & inspect.CO_NESTED:
+        if any(constant is inner.f_code for constant in outer.f_code.co_consts):
+            inner = outer
+            scopes.append(outer.f_locals)
+        outer = outer.f_back
+    return ChainMap(*scopes, inner.f_globals)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +58,10 @@ class Call:
         kind = self.type
         if kind is not None:
             kind = checks.choice("type", kind, ("regression", "classification"), _SHORT_TYPES)
-        frame = checks.caller()[0]
-        scope = ChainMap(frame.f_locals, frame.f_globals)
+        scope = _callers_scope()
         with seeded(self.seed), working(self.name, self.n_jobs, self.progress):
             data = None
+            rows: RowSet
             if is_dask(self.data):
                 from ..partitioned import training_rows
 

@@ -48,7 +48,8 @@ class Recipe:
     def of(n_hidden: Any, lambda_: Any, method: Any, control: Any) -> Recipe:
         settings = given_settings(control)
         sizes = layer_sizes(settings.get("n_hidden") if n_hidden is None else n_hidden)
-        checked = control_rwnn(**settings | {"n_hidden": sizes})
+        settings["n_hidden"] = sizes
+        checked = control_rwnn(**settings)
         if method is not None:
             method = checks.choice("method", method, ("l1", "l2"))
         first, second = _lambdas(lambda_, method is not None)

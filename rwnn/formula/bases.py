@@ -117,7 +117,7 @@ def ns(x: Value, knots: list[float], ends: list[float], intercept: bool) -> Valu
     """Cubic B-splines, linear beyond the ends, rotated onto those with no curvature there."""
     data, first = x.vector().numbers(), int(not intercept)
     basis = _spline_basis(knots, ends, 3)
-    inside = data.clip(*ends)
+    inside = data.clip(ends[0], ends[1])
     values = basis(inside) + (data - inside)[:, None] * basis(inside, nu=1)
     rotation = np.linalg.qr(basis(ends, nu=2)[:, first:].T, mode="complete")[0]
     return _numbered(values[:, first:] @ rotation[:, 2:])

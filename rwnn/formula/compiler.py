@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import date, timedelta
 from functools import partial
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -34,7 +37,7 @@ def _is_constant(steps: Steps) -> bool:
 
 def _is_data(thing: Any) -> bool:
     is_array = hasattr(thing, "__array__") and not isinstance(thing, type)
-    return is_array or isinstance(thing, bool | int | float | str | list | tuple | range)
+    return is_array or isinstance(thing, Number | str | list | tuple | range | set | date | timedelta)
 
 
 def _label(node: Node) -> str:
@@ -68,7 +71,7 @@ class Compiler:
         if not _is_data(thing):
             return None
         with blaming(f"The variable {node.name!r}", node.at):
-            return as_value(thing)
+            return as_value(list(thing) if isinstance(thing, set) else thing)
 
     def _compile(self, node: Node, as_option: bool = False) -> Steps:
         if isinstance(node, Literal):
@@ -116,7 +119,7 @@ class Compiler:
                 return _NAMED_CONSTANTS[name]
             raise Mistake(self._unknown(name), node.at)
         elif as_option or table is None or len(found.data) != table.rows or table.rows == 1:
-            return found
+            return replace(found, data=found.data.copy())  # the caller may change theirs
         else:
             value = table.add(name, found)
         levels = value.levels if value.kind in ("factor", "ordered") else ()
@@ -130,7 +133,8 @@ class Compiler:
         for column in self.source.position:
             for separator in ";\t,":
                 if name in column.replace('"', "").split(separator):
-                    return f"{message} The column {column!r} looks like several: read the file with sep={separator!r}."
+                    cure = f"read the file with sep={separator!r}"
+                    return f"{message} The column {column!r} looks like several: {cure}."
         if self.source.position and all(
             column.startswith("Unnamed: ") for column in list(self.source.position)[1:2]
         ):
@@ -218,7 +222,7 @@ class Compiler:
             assert table is not None and table.rows is not None
             if len(value.data) != table.rows:
                 return [value]  # a summary, which keeps its training value like mean(x)
-            for rows in (slice(0, 1), slice(table.rows // 2, None)):
+            for rows in _trial_rows([table.column(column.name) for column in columns_read(tuple(steps))]):
                 part_table = Table(
                     {column.name: table.column(column.name)[rows] for column in columns_read(tuple(steps))}
                 )
@@ -228,6 +232,15 @@ class Compiler:
                         "Pass it what it needs as arguments, as in f(x, mean(x))"
                     )
         return steps
+
+
+def _trial_rows(columns: list[Value]) -> Iterator[slice]:
+    """Half of the rows, and alone each row that imputing, clipping or ranking would treat differently."""
+    yield slice(len(columns[0].data) // 2, None)
+    for column in columns[:5]:
+        order = np.nan_to_num(column.data.reshape(len(column.data), -1)[:, 0])
+        for row in {0, int(order.argmin()), int(order.argmax()), int(column.missing.argmax())}:
+            yield slice(row, row + 1)
 
 
 def _agree(first: Value, second: Value) -> bool:

@@ -100,6 +100,7 @@ FUNCTIONS: dict[str, Function] = {
     "ifelse": Function(operations.ifelse, "test yes no"),
     "is.na": Function(operations.is_na),
     "as.numeric": Function(operations.as_numeric),
+    "as.Date": Function(operations.as_date),
     "as.integer": Function(operations.as_integer),
     "as.character": Function(operations.as_character),
     "mean": Function(None, "x", "trim na.rm", summary(samples.mean)),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from dataclasses import replace
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -91,10 +92,10 @@ def disjunction(left: Value, right: Value) -> Value:
 
 def _require_numerals(plain: Value, coded: Value) -> None:
     """Refuse to match numbers with words: a date against its text would be false in every row."""
-    if plain.kind == "number" and coded.kind == "text" and len(coded.levels) == len(coded.data):
-        for level in coded.levels:
+    if plain.kind == "number" and coded.kind == "text":
+        for level in coded.present():
             if np.isnan(pd.to_numeric(level, errors="coerce")):
-                raise ValueError(f"it compares numbers with the text {level!r}")
+                raise ValueError(f"it compares numbers with the text {level!r}. For a date, use as.Date()")
 
 
 def comparison(symbol: str) -> Callable[[Value, Value], Value]:
@@ -136,6 +137,16 @@ def as_numeric(x: Value) -> Value:
     if x.kind == "text":
         return number(x.per_level(pd.to_numeric(np.array(x.levels, object), errors="coerce"), np.nan))
     return number(np.where(x.missing, np.nan, x.data + 1)) if x.is_coded else number(x.data)
+
+
+def as_date(x: Value) -> Value:
+    if not x.is_coded:
+        return number(np.floor(x.vector().data))
+    return number(
+        x.per_level(
+            [(date.fromisoformat(str(v).replace("/", "-")) - date(1970, 1, 1)).days for v in x.levels], np.nan
+        )
+    )
 
 
 def as_integer(x: Value) -> Value:

@@ -40,7 +40,10 @@ class Column:
             return number(np.column_stack([Column(name).read(table).data for name in self.names]), self.names)
         value = table.column(self.name)
         data = checks.matrix(f"Column {self.name!r}", None if value.is_coded else value.data, len(self.names))
-        if value.names != self.names and set(value.names) == set(self.names):
+        numbered = tuple(str(k + 1) for k in range(len(self.names)))
+        if value.names != self.names and numbered not in (value.names, self.names):
+            for name in set(self.names) - set(value.names):
+                raise ValueError(f"The matrix {self.name!r} has no column {name!r}.")
             data = data[:, [value.names.index(name) for name in self.names]]
         return number(data, self.names)
 

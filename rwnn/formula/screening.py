@@ -38,7 +38,7 @@ def screen_text(name: str, levels: Counter[Level], numerals_allowed: bool = Fals
     rows, term = levels.total(), deparse(Name(name, 0))
     on_purpose = f"or write factor({term}) if each value is a category."
     words = [str(level) for level in levels if not _NUMERAL.fullmatch(str(level))]
-    example = str(next(iter(levels)))
+    example = str(next(iter(levels), ""))
     if len(levels) > _FEW_LEVELS and _DATE.fullmatch(example):
         raise ValueError(
             f"Column {name!r} holds dates as text, such as {example!r}. Convert it with pd.to_datetime, "

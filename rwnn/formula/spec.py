@@ -17,7 +17,7 @@ from .program import Column, Program, blaming, columns_read, run
 from .syntax import locating
 from .table import Table
 from .terms import Coded
-from .values import Level, Value, level_text
+from .values import Level, Value, any_per_row, level_text
 
 
 @cache
@@ -93,7 +93,7 @@ class Evaluated:
         """Which rows miss a value; None if none does."""
         masks = [value.missing for value in self.others.values()]
         if not self.plain_is_finite:
-            masks.append(np.isnan(self.plain).any(axis=1))
+            masks.append(any_per_row(np.isnan(self.plain)))
         missing = np.logical_or.reduce(masks) if masks else None
         return missing if missing is not None and missing.any() else None
 
@@ -135,13 +135,12 @@ class Evaluator:
         if not evaluated.plain_is_finite:
             numbers.update(zip(self.plain, evaluated.plain.T))
         for k, data in numbers.items():
-            infinite = np.isinf(data) if data.ndim == 1 else np.isinf(data).any(axis=1)
+            infinite = any_per_row(np.isinf(data))
             if evaluated.incomplete is not None:
                 infinite &= ~evaluated.incomplete
             if infinite.any():
                 raise ValueError(
-                    f"{self.variables[k].subject} is infinite in {infinite.sum():,} of the rows, first at "
-                    f"position {infinite.argmax()}. Drop those rows, or set the values to NaN."
+                    f"{self.variables[k].subject} is infinite in some rows. Drop them, or make those NaN."
                 )
 
 

@@ -168,7 +168,8 @@ class _Parser:
             raise Mistake(f"The formula is nested over {DEEPEST_NESTING} deep.", self.next.at)
         node = self.operand()
         while (level := _INFIX.get(self.next.text, 0)) >= weakest:
-            operands, operators = [node], []
+            operands = [node]
+            operators: list[_Token] = []
             while _INFIX.get(self.next.text) == level:
                 if operators and level == _COMPARISON:
                     raise Mistake("Comparisons cannot be chained; join them with &.", self.next.at)
@@ -207,7 +208,8 @@ class _Parser:
             return Name(name, at)
         if name in ("(", *PREFIX):
             raise Mistake(f"`{name}` cannot be called as a function.", at)
-        arguments, keywords = [], []
+        arguments: list[Node] = []
+        keywords: list[str | None] = []
         while not self.accept(")"):
             if keywords and not self.accept(","):
                 raise self.unexpected("',' or ')'")

@@ -45,12 +45,12 @@ def _from_objects(objects: Any) -> Value:
 
     if all_are(bool, np.bool_):  # also when all are missing, as R's NA is a logical
         return Value("logical", coded.per_level(distinct, np.nan))
+    if all_are(datetime.timedelta, np.timedelta64):  # NumPy's also count as integers
+        return number(coded.per_level(_days(pd.to_timedelta(distinct)).data, np.nan))
     if all_are(numbers.Real, decimal.Decimal):
         return number(coded.per_level(distinct, np.nan))
     if all_are(datetime.date, np.datetime64):
         return number(coded.per_level(_days(pd.to_datetime(distinct, utc=True)).data, np.nan))
-    if all_are(datetime.timedelta):
-        return number(coded.per_level(_days(pd.to_timedelta(distinct)).data, np.nan))
     if all_are(numbers.Complex):
         raise ValueError("it holds complex numbers")
     return text(codes, [value.decode() if isinstance(value, bytes) else str(value) for value in distinct])
@@ -59,7 +59,7 @@ def _from_objects(objects: Any) -> Value:
 def _from_polars(series: Any) -> Any:
     if type(series.dtype).__name__ == "Enum":
         return pd.Categorical(series.to_numpy(), series.dtype.categories.to_list())
-    return series.to_numpy()
+    return (series.cast(float) if series.dtype.is_integer() else series).to_numpy()
 
 
 def _library(thing: Any) -> str:
@@ -69,7 +69,12 @@ def _library(thing: Any) -> str:
 def as_value(column: Any) -> Value:
     """A column, a matrix or a constant as a `Value`."""
     if _library(column) == "polars":
-        column = pd.DataFrame(columns_of(column)) if hasattr(column, "columns") else _from_polars(column)
+        is_frame = hasattr(column, "columns")
+        column = pd.DataFrame({s.name: _from_polars(s) for s in column}) if is_frame else _from_polars(column)
+    if hasattr(getattr(getattr(column, "dtype", None), "pyarrow_dtype", None), "index_type"):  # a dictionary
+        column = pd.array(column).__arrow_array__()
+    if _library(column) == "pyarrow":
+        column = column.to_pandas()
     if isinstance(column, pd.DataFrame):
         parts = [as_value(part).numbers() for _, part in column.items()]
         return number(np.column_stack(parts), map(str, column.columns))
@@ -110,9 +115,13 @@ def columns_of(data: Any) -> pd.DataFrame | Mapping[Any, Any] | None:
     if isinstance(data, pd.Series):  # one row, as `frame.iloc[0]` gives it
         return None if pd.api.types.is_integer_dtype(data.index) else dict(data)
     if _library(data) == "polars" and hasattr(data, "get_columns"):
-        return {series.name: _from_polars(series) for series in data.get_columns()}
+        return {series.name: series for series in data.get_columns()}
     if _library(data) == "pyarrow" and hasattr(data, "column_names"):
-        return data.to_pandas()
+        return {
+            n: column
+            for n, column in zip(data.column_names, data.columns)
+            if not n.startswith("__index_level_")
+        }
     if isinstance(data, np.ndarray) and data.dtype.names:
         return {name: data[name] for name in data.dtype.names}
     return None

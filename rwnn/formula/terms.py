@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from functools import cache, reduce
 from itertools import chain, groupby
 from operator import mul
-from typing import Any
+from typing import Any, TypeAlias
 
 from formulaic.parser import DefaultOperatorResolver
 from formulaic.parser.types import Factor, OrderedSet, Term
@@ -18,7 +18,7 @@ from .syntax import Call, Chain, Literal, Mistake, Name, Node, deparse
 MOST_TERMS = 100_000
 _TERM_OPERATORS = ("+", "-", "*", "/", ":", "^", "%in%")
 
-Terms = OrderedSet  # of Term, whose factors are placeholders: indices into the list of variables
+Terms: TypeAlias = OrderedSet  # of Term, whose factors are placeholders: positions among the variables
 # A term's variables, each with whether a factor there gets a column for every level.
 Coded = tuple[tuple[int, bool], ...]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 
 from ..core import Array, checks
 from .compiler import Compiler
-from .program import run
+from .program import columns_read, run
 from .screening import screen_dot, screen_text
 from .spec import Evaluated, Evaluator, Spec, Variable
 from .survey import Survey, survey
@@ -68,6 +69,8 @@ def _count_rows(table: Table, compiler: Compiler, left: Node) -> None:
 
 def _wants_classes(response: Variable, example: Value, kind: str | None, at: int) -> bool:
     if kind == "regression" and example.is_coded:
+        if response.column and example.kind == "text":
+            screen_text(response.column.name, Counter(example.present()))
         raise Mistake(f"type='regression' needs a numeric response, and {response.label} holds labels.", at)
     if kind == "classification" and example.data.ndim == 2:
         raise Mistake(f"type='classification' needs one response, and {response.label} has several.", at)
@@ -96,17 +99,17 @@ def _described(variable: Variable, example: Value, found: Survey, index: int) ->
         return replace(variable, names=example.names) if example.data.ndim == 2 else variable
     levels = example.vector().coded().levels
     if example.kind == "text":
-        if variable.column:
-            screen_text(variable.column.name, found.levels[index])
+        # Text that passes through an expression, as in ifelse(), is as suspect as the column itself.
+        texts = [column.name for column in columns_read(variable.program) if column.kind == "text"]
+        if texts:
+            screen_text(texts[0], found.levels[index])
         levels = sorted_levels(found.levels[index])
     if len(levels) < 2:
-        raise ValueError(
-            f"{variable.subject} has only the level {levels[0]!r}, so it says nothing. Leave it out of the formula."
-        )
+        raise ValueError(f"{variable.subject} has only the level {levels[0]!r}. Leave it out of the formula.")
     if example.kind == "ordered" and len(levels) > _MOST_ORDERED_LEVELS:
         raise ValueError(
-            f"{variable.subject} is ordered and has {len(levels):,} levels; the most is {_MOST_ORDERED_LEVELS}. "
-            "Use as.numeric() on it."
+            f"{variable.subject} is ordered and has {len(levels):,} levels; "
+            f"the most is {_MOST_ORDERED_LEVELS}. Use as.numeric() on it."
         )
     return replace(variable, levels=levels, ordered=example.kind == "ordered")
 

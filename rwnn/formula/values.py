@@ -19,6 +19,10 @@ KINDS = ("number", "logical", "text", "factor", "ordered")
 _LIGATURES = str.maketrans({"æ": "ae", "œ": "oe", "ø": "o", "ð": "d", "đ": "d", "ł": "l"})
 
 
+def any_per_row(truth: Array) -> Array:
+    return truth if truth.ndim == 1 else np.asarray(truth.any(axis=1))
+
+
 @dataclass(frozen=True, eq=False, slots=True)
 class Value:
     """Numbers and logicals are floats, NaN if missing. The rest are codes into `levels`, -1 if missing.
@@ -39,7 +43,7 @@ class Value:
     def missing(self) -> Array:
         if self.is_coded:
             return self.data < 0
-        return np.isnan(self.data) if self.data.ndim == 1 else np.isnan(self.data).any(axis=1)
+        return any_per_row(np.isnan(self.data))
 
     def __getitem__(self, rows: Array | slice) -> Value:
         return replace(self, data=self.data[rows])
@@ -65,6 +69,11 @@ class Value:
         if self.kind == "logical":
             return Value("factor", np.where(np.isnan(data), -1, data).astype(np.intp), (False, True))
         codes, distinct = pd.factorize(data + 0.0)
+        for large in distinct[np.abs(distinct) >= 2**53][:1]:
+            if np.isfinite(large):
+                raise ValueError(
+                    f"Numbers as large as {large:.6g} cannot be told apart as labels. Convert them to text."
+                )
         return Value("factor", codes, tuple(map(as_level, distinct.tolist())))
 
     def present(self) -> list[Level]:
@@ -122,7 +131,8 @@ def as_level(value: Any) -> Level:
     if isinstance(value, numbers.Integral):
         return int(value)
     if isinstance(value, numbers.Real):
-        return int(float(value)) if abs(value) < 2**53 and float(value).is_integer() else float(value)
+        real = float(value)
+        return int(real) if abs(real) < 2**53 and real.is_integer() else real
     return str(value)
 
 

@@ -60,9 +60,10 @@ class Model:
     def held_out_members(self, purpose: str) -> Iterator[Array]:
         """Each member's predictions of the training rows, each made without that row."""
         members, weights, method = self._weighted_members()
-        fits, states = [member.fit for member in members], [member.bootstrap for member in members]
+        fits = [member.fit for member in members]
+        origins = [heldout.Origin((member.parent or member).fit, member.bootstrap) for member in members]
         return heldout.member_predictions(
-            fits, weights, self.stored(purpose).rows, states, method == "boosting"
+            fits, weights, self.stored(purpose).rows, origins, method == "boosting"
         )
 
     @cached_property

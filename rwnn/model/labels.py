@@ -40,9 +40,12 @@ def majority(codes: Array, classes: int) -> Array:
 
 def labelled(codes: Array, classes: Sequence[Any]) -> Array:
     """Labels in their own dtype where every row has one and they are numbers or logicals; else objects."""
-    one_numeric_kind = len(set(map(type, classes))) == 1 and np.asarray(classes[:1]).dtype.kind in "biuf"
-    if one_numeric_kind and codes.max(initial=0) < len(classes):
-        return np.array(classes)[codes]
+    if codes.max(initial=0) < len(classes) and all(
+        isinstance(label, bool | int | float) for label in classes
+    ):
+        plain = np.array(classes)
+        if list(map(type, plain.tolist())) == list(map(type, classes)):
+            return plain[codes]
     return np.fromiter([*classes, *_NON_ANSWERS], object)[codes]
 
 
@@ -70,7 +73,11 @@ def classify(y: Any, C: Sequence[Any], t: float | None = None, b: float | None =
     >>> rw.classify([[0.9, -0.8], [0.1, 0.2]], ["cat", "dog"], b=0.5).tolist()
     ['cat', 'MARGIN SMALLER THAN BUFFER']
     """
-    classes = [] if C is None else checks.entries(C)
+    classes = (
+        []
+        if C is None
+        else [c.item() if isinstance(c, np.number | np.bool_) else c for c in checks.entries(C)]
+    )
     if not classes:
         raise checks.refusal("C", C, "the labels of the columns of y")
     scores = checks.matrix("y", y)

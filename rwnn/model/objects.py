@@ -60,6 +60,9 @@ class RWNN(Model):
         With ``standardize`` and no output bias, the constant that is added to predictions.
     bootstrap : ndarray or None
         For a resampled member, the state of the random stream that drew its rows.
+    parent : RWNN or None
+        After "output" pruning, the network before it. The response chose the neurons that are left, so
+        honest held-out errors have to refit that one.
 
     Examples
     --------
@@ -85,6 +88,7 @@ class RWNN(Model):
     scaling: Scaling | None = None
     offset: Array | None = None
     bootstrap: Array | None = None
+    parent: RWNN | None = None
 
     def _weighted_members(self) -> tuple[tuple[RWNN, ...], Array, None]:
         return (self,), _ALONE, None

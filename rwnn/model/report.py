@@ -30,7 +30,7 @@ _LISTED = 10
 
 def shortened(text: Any, length: int = 60) -> str:
     text = " ".join(str(text).split())
-    return text if len(text) <= length else text[: length - 3] + "..."
+    return text if len(text) <= length else text[: length - 3 - length // 3] + "..." + text[-(length // 3) :]
 
 
 def _listing(items: Sequence[Any]) -> str:

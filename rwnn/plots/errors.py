@@ -12,7 +12,7 @@ from ..model.base import Model
 from .common import output_index, plain, some_rows
 
 _MOST_POINTS = 5000
-_MOST_TICKS, _MOST_NUMBERED = 25, 12
+_MOST_TICKS, _MOST_NUMBERED = 30, 12
 
 
 def _observed_and_fitted(model: Model, kind: str, response: Any) -> tuple[Array, Array, str]:
@@ -50,9 +50,10 @@ def confusion(model: Model, ax: Any) -> None:
     image = ax.imshow(counts, cmap="Blues", vmin=0)
     ticks = range(0, size, -(-size // _MOST_TICKS))
     labels = [plain(model.classes[k], 16) for k in ticks]
+    font = "x-small" if size > _MOST_NUMBERED else None
     crowded = max(map(len, labels)) * len(labels) > 32
-    ax.set_xticks(ticks, labels, rotation=90 if crowded else 0)
-    ax.set_yticks(ticks, labels)
+    ax.set_xticks(ticks, labels, rotation=90 if crowded else 0, size=font)
+    ax.set_yticks(ticks, labels, size=font)
     ax.set(xlabel="Predicted class", ylabel="Observed class", title="Training rows by class")
     ax.grid(False)
     if size > _MOST_NUMBERED:

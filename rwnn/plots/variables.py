@@ -82,10 +82,16 @@ def effect(
 ) -> None:
     level, output = checks.number("level", level, 0, 1, strict=True), output_index(model, response)
     columns, rows = _columns(model, "plot('effect')", 20 * _MOST_ROWS)
-    name = next(iter(columns)) if variable is None else str(variable)
-    if name not in columns or columns[name].names:
-        allowed = checks.shown([name for name, value in columns.items() if not value.names])
-        raise ValueError(f"variable must be one of {allowed}; got {variable!r}.{nearest(name, columns)}")
+    usable = [name for name, value in columns.items() if not (value.names or value.missing.all())]
+    if not usable:
+        raise ValueError(
+            "plot('effect') needs a variable that is a single column, and this formula has none."
+        )
+    name = usable[0] if variable is None else str(variable)
+    if name not in usable:
+        raise ValueError(
+            f"variable must be one of {checks.shown(usable)}; got {variable!r}.{nearest(name, usable)}"
+        )
     grid, outcome = _grid(columns[name]), plain(model.outputs[output])
     profiles = some_rows(len(rows), _PROFILES) if model.classes else None
     others = {key: _typical(value) if profiles is None else value[profiles] for key, value in columns.items()}
@@ -113,10 +119,12 @@ def effect(
         ax.fill_between(grid.data, low, high, alpha=0.3, linewidth=0, label=labels[1])
     else:
         ax.plot(range(points), middle, "o", label=labels[0])
-        ax.vlines(range(points), low, high, alpha=0.4, linewidth=6, label=labels[1])
+        ax.vlines(range(points), low, high, color="C0", alpha=0.4, linewidth=6, label=labels[1])
         ticks = [plain(entry, 16) for entry in grid.tolist()]
         ax.set_xticks(range(points), ticks, rotation=90 if max(map(len, ticks)) * points > 50 else 0)
         ax.set_xlim(-0.5, points - 0.5)
+    if model.classes:
+        ax.set_yticks(np.linspace(0, 1, 6))
     bottom, top = ax.get_ylim()
     ax.set_ylim(bottom, top + 0.15 * (top - bottom))  # room for the legend
     ax.set(xlabel=plain(name, 50), ylabel=ylabel, title=f"Effect of {plain(name)}")

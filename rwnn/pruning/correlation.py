@@ -100,7 +100,7 @@ def correlation(fit: Fit, rows: Rows, type: str, rho: float, absolute: bool) -> 
                 if type == "pearson"
                 else _spearman(_ranks(network, rows)[0], rows.weights)
             )
-            redundant = np.tril((np.abs(r) if absolute else r) >= threshold, -1).any(axis=1)
+            redundant = np.tril((np.abs(r) if absolute else r) >= threshold, -1).sum(axis=1) > 0
         fit = keeping(fit, depth, ~redundant)
     return fit
 

@@ -12,6 +12,7 @@ import numpy as np
 from ..core import checks
 from ..core.boosting import chain
 from ..core.problem import Fit
+from ..core.rows import Rows
 from ..core.threads import ordered_map, threads_suit_members, working
 from ..core.tuning import refit
 from ..model.base import Model
@@ -51,6 +52,12 @@ def _by_function(function: Callable[..., Any], member: RWNN, data: Data, extra: 
     if not isinstance(result, RWNN):
         raise checks.refusal("What the method returns", result, "an RWNN, as dataclasses.replace makes it")
     return replace(result)  # forgets what it had derived before any change in place
+
+
+def _retrained_chain(fits: list[Fit], weights: list[float], rows: Rows) -> list[Fit]:
+    return chain(
+        rows, weights, lambda k, residuals: refit(fits[k], residuals), fits[0].objective.free_constant
+    )
 
 
 def reduce_network(
@@ -148,19 +155,17 @@ def reduce_network(
         threaded = needs_rows and threads_suit_members(2 * rows.count * members[0].network.cost.seconds)
         fits = list(ordered_map(pruned, members, len(members), threaded))
         if retrain and is_chain:
-            unfitted = fits
-            from_mean = fits[0].objective.free_constant
-            fits = chain(
-                rows, list(model.weights), lambda k, residuals: refit(unfitted[k], residuals), from_mean
-            )  # type: ignore[arg-type]
-    reduced = [
-        replace(
-            member,
-            **network_fields(fit.network, fit.objective, fit),
-            bootstrap=None if retrain else member.bootstrap,
-        )
-        for member, fit in zip(members, fits)
-    ]
+            fits = _retrained_chain(fits, model.predictor.weights.tolist(), rows)
+
+    def rebuilt(member: RWNN, fit: Fit) -> RWNN:
+        parent = member.parent
+        if name == "output" and parent is None and fit.network.width < member.network.width:
+            parent = replace(member, data=None)
+        fields = network_fields(fit.network, fit.objective, fit)
+        bootstrap = None if retrain else member.bootstrap
+        return replace(member, **fields, bootstrap=bootstrap, parent=None if given and retrain else parent)
+
+    reduced = list(map(rebuilt, members, fits))
     result: Any = replace(model, models=tuple(reduced)) if isinstance(model, ERWNN) else reduced[0]
     if given and retrain and model.data is not None:
         result = replace(result, data=given, spec=replace(model.spec, rows_used=len(given.X), rows_dropped=0))

@@ -47,7 +47,7 @@ def _path(path: Any) -> Path:
 def _without_rows(model: Any) -> Any:
     if isinstance(model, ERWNN):
         return replace(model, data=None, models=tuple(map(_without_rows, model.models)))
-    return replace(model, data=None, bootstrap=None)
+    return replace(model, data=None, bootstrap=None, parent=None)
 
 
 def _write(file: IO[bytes], description: dict[str, Any], arrays: list[Array]) -> None:
@@ -68,6 +68,8 @@ def save(model: Any, path: str | os.PathLike[str], include_data: bool) -> None:
         model.stored("save(include_data=True)")
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot save to {str(target)!r}: its folder does not exist.")
+    if target.is_dir():
+        raise IsADirectoryError(f"Cannot save to {str(target)!r}: it is a folder.")
     encoder = Encoder()
     description = {
         "format": "rwnn",

@@ -57,6 +57,8 @@ def _check_member(member: RWNN, model: RWNN | ERWNN) -> None:
         member.bootstrap is None or _is_state(member.bootstrap),
         "the bootstraps",
     )
+    if member.parent is not None:
+        _check_member(member.parent, model)
     if member.scaling is not None:
         vectors = [vector for vector in vars(member.scaling).values() if vector is not None]
         _require(

@@ -101,3 +101,15 @@ def test_weights_by_column_name_follow_the_rows_that_are_kept():
     assert np.array_equal(
         by_name.predict(), rw.rwnn("y ~ . - w", clean, 5, 1, sample_weight=clean.w, seed=1).predict()
     )
+
+
+def test_small_weights_leave_sigma_its_rows():
+    plain, shared = (
+        rw.rwnn("y ~ .", noisy(100), 5, sample_weight=np.full(100, w), seed=1) for w in (1, 0.01)
+    )
+    assert shared.sigma == pytest.approx(plain.sigma / 10)
+
+
+def test_auto_says_when_the_scale_is_too_small_for_any_lambda():
+    with pytest.warns(UserWarning, match="Rescale"):
+        rw.rwnn("I(y / 1e11) ~ .", noisy(100), 20, "auto", "r", {"lnorm": "l1"})

@@ -33,7 +33,8 @@ CONTAINERS = {
     "polars": lambda f: pl.from_pandas(f).with_columns(pl.col("f").cast(pl.Enum(["lo", "hi"]))),
     "arrow table": lambda f: pa.Table.from_pandas(f, preserve_index=False),
 }
-STATEFUL = "y ~ scale(a) * g + poly(b, 2) + bs(c, df = 5) + ns(k, 2) + cut(a, 3) + I(b > mean(b)) + factor(k) + as.numeric(f) + flag + day"
+STATEFUL = """y ~ scale(a) * g + poly(b, 2) + bs(c, df = 5) + ns(k, 2) + cut(a, 3) + I(b > mean(b)) +
+    factor(k) + as.numeric(f) + flag + day"""
 
 
 def fit(formula="y ~ .", data=FRAME):
@@ -183,3 +184,25 @@ def test_the_cures_work_quietly():
     with warnings.catch_warnings(action="error"):
         assert fit("y ~ . - code", frame).columns == ("a", "b", "c")
         assert len(fit("y ~ factor(code)", frame).columns) == 39
+
+
+def test_durations_and_arrow_dictionaries_keep_their_meaning():
+    hours = list(np.arange(60) * np.timedelta64(12, "h"))
+    ordered = pd.Categorical(["b", "a"] * 30, ["b", "unused", "a"], ordered=True)
+    expected = fit("y ~ t + o", FRAME.assign(t=np.arange(60) / 2, o=ordered)).data.X
+    for column in (pa.array(ordered), pd.Series(pd.arrays.ArrowExtensionArray(pa.array(ordered)))):
+        assert np.array_equal(fit("y ~ t + o", {"y": FRAME.y, "t": hours, "o": column}).data.X, expected)
+
+
+def test_huge_integer_labels_are_exact_or_refused():
+    labels = [2**63 + 1, 5, 2**63 + 2]
+    model = fit("v ~ a", FRAME.assign(v=pd.Categorical(labels * 20)))
+    assert rw.classify(model.data.y[:3], model.classes).tolist() == labels
+    with pytest.raises(ValueError, match="Convert them to text"):
+        fit("y ~ factor(v)", FRAME.assign(v=2**53 + np.arange(60) % 3))
+
+
+@pytest.mark.parametrize("term", ["ifelse(a > -9, v, 0)", "I(v == 1.5)"])
+def test_badly_read_columns_are_caught_inside_calls(term):
+    with pytest.raises(ValueError, match="decimal=|compares numbers with the text"):
+        fit(f"y ~ {term}", FRAME.assign(v=[f"{k},5" for k in range(60)]))

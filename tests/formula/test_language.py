@@ -227,3 +227,34 @@ def test_any_expression_gives_a_design_or_our_error(left, right):
 @given(st.text() | st.text("xy~+-*(),.`'\\ 1eL%:=#\n").map("y ~ {}".format))
 def test_any_text_gives_a_design_or_our_error(formula):
     gives_a_design_or_our_error(formula)
+
+
+def test_the_scope_reaches_through_comprehensions_and_its_values_are_copied():
+    degree, factor = 2, np.array([2.0])  # noqa: F841
+    (model,) = [rw.rwnn("y ~ poly(x, degree) + I(k * factor)", FRAME, size) for size in [3]]
+    factor[0] = 7
+    assert len(model.columns) == 3
+    np.testing.assert_allclose(model.predict(FRAME), model.predict())
+
+
+def test_a_function_that_imputes_from_other_rows_is_refused():
+    def filled(values):
+        known = values[~np.isnan(values)]
+        return np.where(np.isnan(values), known.mean() if len(known) else 0, values)
+
+    with pytest.raises(ValueError, match="depends on the other rows"):
+        rw.rwnn("y ~ filled(v)", FRAME.assign(v=[1, np.nan, 2, 3, 4, 5]), 3)
+
+
+def test_dates_compare_with_dates():
+    frame, start = FRAME.assign(day=pd.date_range("2020-01-01", periods=6)), pd.Timestamp("2020-01-02")  # noqa: F841
+    model = rw.rwnn("y ~ I(day > start & day <= as.Date('2020-01-04'))", frame, 3)
+    assert model.data.X[:, 0].tolist() == [0, 0, 1, 1, 0, 0]
+
+
+def test_a_frame_as_a_matrix_is_matched_by_name():
+    block = FRAME[["x", "k"]]
+    model = rw.rwnn("y ~ block", FRAME, 3)
+    np.testing.assert_allclose(model.predict({"block": block[["k", "x"]]}), model.predict())
+    with pytest.raises(ValueError, match="no column 'k'"):
+        model.predict({"block": FRAME[["y", "x"]]})

@@ -126,3 +126,10 @@ def test_probabilities_stay_finite_when_classes_separate_and_inputs_are_wild():
     shares = model.predict_proba(np.array([[1e50] * 4, [-1e9, 0, 0, 1], [5, 3.5, 1.4, 0.2], [np.nan] * 4]))
     assert np.isfinite(shares[:3]).all() and np.isnan(shares[3]).all()
     assert 0.9 < shares[2, 0] < 1
+
+
+def test_pruning_that_changes_no_prediction_changes_no_interval():
+    model = rw.rwnn("y ~ .", noisy(100), 200, 0.02, control={"lnorm": "l1"}, seed=1)
+    pruned = model.reduce_network("output")
+    assert pruned.n_hidden[0] < 100
+    np.testing.assert_allclose(pruned.predict_interval(FRESH), model.predict_interval(FRESH), atol=1e-5)
