@@ -41,7 +41,8 @@ def cases(large):
             .reduce_network("lamp", p=0.2)
         )
 
-    r_chain = 'single |> reduce_network("relief", p = 0.2) |> reduce_network("ct", rho = 0.995) |> reduce_network("lamp", p = 0.2)'
+    r_chain = """single |> reduce_network("relief", p = 0.2) |> reduce_network("ct", rho = 0.995) |>
+        reduce_network("lamp", p = 0.2)"""
     return [
         ("rwnn, 50", "rwnn(y ~ ., d, 50, 0.01)", fit(rw.rwnn, 50, 0.01)),
         ("rwnn, deep", "rwnn(y ~ ., d, deep, 0.01)", fit(rw.rwnn, DEEP, 0.01)),

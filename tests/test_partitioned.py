@@ -35,8 +35,10 @@ def cluster():
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",
     }
-    with LocalCluster(**options) as workers, Client(workers, set_as_default=False) as client:
+    workers = LocalCluster(**options)
+    with Client(workers, set_as_default=False) as client:
         yield client
+    workers.close(timeout=30)
 
 
 @pytest.fixture(params=["threads", "cluster"])
@@ -101,6 +103,7 @@ def test_losing_a_worker_changes_nothing(cluster, tmp_path):
     with dask.config.set(scheduler=cluster):
         frame = partitioned().map_partitions(die_once, meta=partitioned()._meta)
         survived = rw.bag_rwnn("y ~ .", frame, 10, 0.1, B=2, seed=1).predict(FRAME)
+    cluster.wait_for_workers(2, timeout=60)  # closing a cluster hangs while a worker is restarting
     assert marker.exists()
     np.testing.assert_array_equal(survived, expected)
 

@@ -97,6 +97,8 @@ def matrix(name: str, value: Any, columns: int | None = None) -> Array:
 
 
 def all_finite(array: Array) -> bool:
+    if array.size < 10_000:
+        return bool(np.isfinite(array).all())
     # A sum is one pass with no temporary; only its overflow needs the second look.
     with np.errstate(all="ignore"):
         return math.isfinite(array.sum()) or bool(np.isfinite(array).all())

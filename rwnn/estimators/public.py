@@ -16,7 +16,7 @@ from ..core import Array, checks
 from ..core.rows import Rows, dense
 from ..formula.training import class_targets
 from ..formula.values import as_level
-from ..model.base import interval_frame
+from ..model.answers import interval_frame
 from ..model.newdata import index_of
 from .base import ARRAYS, NetworkEstimator, is_clean
 

@@ -8,8 +8,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from ..core import checks
 from ..core.rows import RowSet
 from ..core.stream import seeded
@@ -86,10 +84,7 @@ class Call:
         weights = None if self.sample_weight is None else table.weights(self.sample_weight, kept)
         if weights is not None and not weights.any():
             raise ValueError("sample_weight is zero in every row that can be used.")
-        variables = {}
-        if keep_variables and not training.spec.is_plain:
-            rows = np.arange(table.rows or 0)[kept]  # indexing by position copies
-            variables = {name: column.read(table)[rows] for name, column in training.spec.inputs.items()}
+        variables = training.variables(table, X, kept) if keep_variables else {}
         return training.spec, Data(X, y, training.classes, weights, variables)
 
 

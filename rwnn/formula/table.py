@@ -12,6 +12,7 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from ..core import Array, checks
 from ..core.caching import cached_property
@@ -21,8 +22,8 @@ from .values import Value, as_level, logical, number, text
 Sum = TypeVar("Sum")
 
 _NUMBER_OBJECTS = ("floating", "integer", "mixed-integer-float", "decimal")
-_FEW_CELLS = 20_000
-_ROWS_COPIED = 65_536
+_FEW_CELLS = 5000
+_ROWS_COPIED = 16_384
 NO_NUMBERS = number([])
 
 
@@ -149,18 +150,26 @@ class Source(Protocol):
 
 
 class Table:
-    """Named columns in memory, each read on first use."""
+    """Named columns in memory, each read on first use. New data have `known_kinds`, which the spec holds."""
 
-    def __init__(self, data: pd.DataFrame | Mapping[Any, Any]) -> None:
-        self._frame = data if isinstance(data, pd.DataFrame) else None
-        self._columns = [] if self._frame is not None else list(data.values())
-        names = list(map(str, data.columns.tolist() if self._frame is not None else data))  # type: ignore[union-attr]
+    def __init__(self, data: pd.DataFrame | Mapping[Any, Any], known_kinds: bool = False) -> None:
+        self._frame: Any = data if isinstance(data, pd.DataFrame) else None
+        self._columns = list(data.values()) if self._frame is None else []
+        names = list(map(str, data if self._frame is None else self._frame.columns.tolist()))
         self.position = dict(zip(names, range(len(names))))
         self.repeated = (
-            {n for n, k in Counter(names).items() if k > 1} if len(self.position) < len(names) else ()
+            set() if len(self.position) == len(names) else {n for n, k in Counter(names).items() if k > 1}
         )
         self.rows: int | None = None if self._frame is None else len(self._frame)
         self._values: dict[str, Value] = {}
+        self._known_kinds = known_kinds
+
+    @cached_property
+    def _cells(self) -> Array | None:
+        """All of a small frame as one array, which is quicker to get than its dtypes or one column."""
+        if self._frame is None or (self.rows or 0) * len(self.position) > _FEW_CELLS:
+            return None
+        return self._frame.to_numpy()
 
     @property
     def whole(self) -> Table:
@@ -205,6 +214,12 @@ class Table:
         if name in self._values:
             return self._values[name]
         position = self._find(name)
+        cells = None if self._cells is None else self._cells[:, position]
+        if cells is not None and self._known_kinds and set(map(type, cells.tolist())) == {str}:
+            codes = {string: code for code, string in enumerate(dict.fromkeys(cells.tolist()))}
+            return self.add(name, Value("text", np.array([codes[cell] for cell in cells]), tuple(codes)))
+        if cells is not None and cells.dtype == np.float64 and self.is_plain(name):
+            return self.add(name, Value("number", cells))
         raw = self._columns[position] if self._frame is None else self._frame.iloc[:, position]
         try:
             value = raw if isinstance(raw, Value) else as_value(raw)
@@ -227,18 +242,20 @@ class Table:
         if frame is None or self.repeated or not all(map(self.position.__contains__, names)):
             return None
         positions = [self.position[name] for name in names]
-        if len(frame) * len(self.position) <= _FEW_CELLS:  # asking pandas for dtypes would take longer
-            cells = frame.to_numpy()[:, positions]
+        if self._cells is not None:
+            cells = self._cells.take(positions, axis=1)
             kind = cells.dtype.kind
-            if kind in "fiu" or (
-                kind == "O" and pd.api.types.infer_dtype(cells.ravel(), False) in _NUMBER_OBJECTS
-            ):
-                return np.asfortranarray(cells, np.float64)
-            return None
+            are_numbers = kind in "fiu" or (
+                kind == "O" and infer_dtype(cells.ravel(), False) in _NUMBER_OBJECTS
+            )
+            return np.asfortranarray(cells, np.float64) if are_numbers else None
         if not all(self._is_plain[position] for position in positions):
             return None
-        if not copy and positions == list(range(positions[0], positions[-1] + 1)):
-            return frame.iloc[:, positions[0] : positions[-1] + 1].to_numpy(np.float64)
+        is_range = positions == list(range(positions[0], positions[-1] + 1))
+        # With few rows, asking for each column takes longer than copying twice.
+        if is_range and (not copy or len(frame) < 100 * len(names)):
+            matrix = frame.iloc[:, positions[0] : positions[-1] + 1].to_numpy(np.float64)
+            return np.array(matrix, order="F") if copy else matrix
         wanted = set(positions)
         arrays = {k: series.to_numpy() for k, (_, series) in enumerate(frame.items()) if k in wanted}
         columns = [arrays[position] for position in positions]
@@ -249,7 +266,7 @@ class Table:
                 target[:] = column[rows]
 
         # A frame that wraps a row-major matrix is only quick to read a few rows at a time.
-        step = _ROWS_COPIED if columns[0].flags.contiguous else _ROWS_COPIED // 16
+        step = _ROWS_COPIED if columns[0].flags.contiguous else _ROWS_COPIED // 4
         blocks = [slice(start, start + step) for start in range(0, len(frame), step)]
         list(ordered_map(copy_rows, blocks, len(blocks), threaded=step == _ROWS_COPIED))
         return out

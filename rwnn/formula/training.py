@@ -54,6 +54,19 @@ class Training:
             return X, class_targets(response.known_codes(self.classes), len(self.classes)), kept
         return X, np.array(np.atleast_2d(response.data.T).T, order="C"), kept
 
+    def variables(self, table: Table, X: Array, kept: Array | slice) -> dict[str, Value]:
+        """The data columns behind X, on the `kept` rows; none if X is just those columns."""
+        spec, found, start = self.spec, {}, 0
+        if spec.is_plain:
+            return {}
+        for term in spec.terms:
+            variable = spec.variables[term[0][0]]
+            if len(term) == 1 and variable.is_plain and variable.column:
+                found[variable.column.name] = Value("number", X[:, start])  # no second copy
+            start += spec.term_width(term)
+        rows = np.arange(table.rows or 0)[kept]  # indexing by position copies
+        return {name: found.get(name) or column.read(table)[rows] for name, column in spec.inputs.items()}
+
 
 def _count_rows(table: Table, compiler: Compiler, left: Node) -> None:
     """Loose columns have as many rows as the response has."""

@@ -19,7 +19,8 @@ from ..core.threads import working
 from ..formula.spec import Spec
 from ..formula.values import Level
 from . import report
-from .labels import answer_codes, checked_limits, labelled
+from .answers import interval_frame, predicted, probabilities, shaped
+from .labels import checked_limits
 from .newdata import design, index_of, is_dask
 from .parts import Data
 from .predictor import Predictor
@@ -149,7 +150,7 @@ class Model:
             raise ValueError(
                 f"{asked} has no meaning for boosting, whose members predict residuals and not y."
             )
-        function = partial(_predicted, self.predictor, kind, self.classes if class_ else None, t, b)
+        function = partial(predicted, self.predictor, kind, self.classes if class_ else None, t, b)
         with nullcontext() if n_jobs is None and progress is None else working("predict", n_jobs, progress):
             return self._on_rows(newdata, function, row_axis=int(kind == "all"))
 
@@ -205,7 +206,7 @@ class Model:
         """
         if self.classes is None:
             raise ValueError("predict_proba needs a classification; for a regression, use predict_interval.")
-        return self._on_rows(newdata, partial(_probabilities, self.predictor, self.calibration))
+        return self._on_rows(newdata, partial(probabilities, self.predictor, self.calibration))
 
     def fitted(self) -> Array:
         """The predictions on the training rows.
@@ -215,7 +216,7 @@ class Model:
         >>> rw.rwnn("y ~ .", rw.example_data, 10).fitted().shape
         (2000,)
         """
-        return _shaped(self.predictor.mean(self.stored("fitted()").X))
+        return shaped(self.predictor.mean(self.stored("fitted()").X))
 
     def residuals(self) -> Array:
         """The training responses minus `fitted`; for classes, of the +1 and -1 codes.
@@ -225,7 +226,7 @@ class Model:
         >>> bool(abs(rw.rwnn("y ~ .", rw.example_data, 10).residuals().mean()) < 1e-9)
         True
         """
-        return _shaped(self.stored("residuals()").y) - self.fitted()
+        return shaped(self.stored("residuals()").y) - self.fitted()
 
     def coef(self) -> pd.DataFrame:
         """The output weights with named rows; for an ensemble, those of each member under its position.
@@ -323,42 +324,6 @@ class Model:
 
     def _repr_html_(self) -> str:
         return report.outline(self, *self._weighted_members())._repr_html_()
-
-
-def _shaped(predictions: Array) -> Array:
-    return predictions[..., 0] if predictions.shape[-1] == 1 else predictions
-
-
-def _predicted(
-    predictor: Predictor,
-    kind: str,
-    classes: tuple[Level, ...] | None,
-    t: float | None,
-    b: float | None,
-    X: Array,
-    index: Any,
-) -> Array:
-    if kind == "voting":
-        return labelled(predictor.votes(X, t, b), classes or ())
-    if kind == "all":
-        checks.require_memory("type='all'", len(predictor.fits) * len(X) * predictor.targets)
-    scores = (
-        predictor.mean(X) if kind == "mean" else predictor.std(X) if kind == "std" else predictor.members(X)
-    )
-    return _shaped(scores) if classes is None else labelled(answer_codes(scores, t, b), classes)
-
-
-def _probabilities(predictor: Predictor, calibration: Calibration, X: Array, index: Any) -> Array:
-    return calibration.probabilities(predictor.mean(X))
-
-
-def interval_frame(
-    predictor: Predictor, radius: Array, responses: tuple[str, ...], X: Any, index: Any
-) -> pd.DataFrame:
-    bounds = predictor.mean(X)[:, :, None] + np.outer(radius, [0, -1, 1])
-    names = ["fit", "lwr", "upr"]
-    columns = names if len(responses) == 1 else pd.MultiIndex.from_product([responses, names])
-    return pd.DataFrame(bounds.reshape(len(bounds), len(columns)), index, columns)
 
 
 def predict(

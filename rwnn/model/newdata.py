@@ -32,7 +32,7 @@ def design(spec: Spec, newdata: Any) -> Array:
     """X for new rows. A row that misses a value is NaN throughout, which every layer passes on."""
     columns = columns_of(newdata)
     if columns is not None:
-        X, incomplete = spec.design(Table(columns))
+        X, incomplete = spec.design(Table(columns, known_kinds=True))
         return X if incomplete is None else np.where(incomplete[:, None], np.nan, X)
     X = _from_matrix(spec, newdata)
     if checks.all_finite(X):

@@ -44,6 +44,7 @@ class Predictor:
     def __init__(self, fits: Sequence[Fit], weights: Array, share_layers: bool = False) -> None:
         self.fits, self.weights = fits, weights
         self.targets = fits[0].coefficients.shape[1]
+        self._is_alone = weights.tolist() == [1]
         self._merged = _merged(fits) if share_layers else None
 
     @cached_property
@@ -61,6 +62,8 @@ class Predictor:
     def _mean(self, X: Any) -> Array:
         if self._merged:
             return np.tensordot(self.weights, self._members(X), 1)
+        if self._is_alone:
+            return self.fits[0].predict(X)
         total = np.zeros((X.shape[0], self.targets))
         for fit, weight in zip(self.fits, self.weights.tolist()):
             if weight:
