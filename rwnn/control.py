@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
@@ -50,7 +50,8 @@ class Control:
     standardize: bool
     dtype: str
     r_compat: bool | None
-    given: Mapping[str, Any] | None = None  # the arguments as the user passed them
+    # The arguments as the user passed them.
+    given: Mapping[str, Any] | None = field(default=None, compare=False, repr=False)
 
 
 def layer_sizes(n_hidden: Any) -> tuple[int, ...]:
@@ -234,7 +235,7 @@ def given_settings(control: Any) -> dict[str, Any]:
     if isinstance(control, Control):
         given = dict(control.given or {})
         original = control_rwnn(**given)
-        names = (field.name for field in fields(Control) if field.name != "given")
+        names = (setting.name for setting in fields(Control) if setting.compare)
         # The second part is what `dataclasses.replace` has changed since.
         return given | {
             n: getattr(control, n)

@@ -1,6 +1,8 @@
 """Dask frames, on local threads and on a cluster of two worker processes."""
 
 import os
+import subprocess
+import sys
 
 import dask
 import dask.dataframe as dd
@@ -29,16 +31,19 @@ def partitioned(frame=FRAME):
 
 @pytest.fixture(scope="module")
 def cluster():
-    options = {
-        "n_workers": 2,
-        "threads_per_worker": 1,
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-    }
-    workers = LocalCluster(**options)
-    with Client(workers, set_as_default=False) as client:
-        yield client
-    workers.close(timeout=30)
+    # Workers of our own and no nannies: a cluster can hang on closing while a nanny restarts a lost one.
+    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as scheduler:
+        command = [sys.executable, "-m", "distributed.cli.dask_worker", scheduler.scheduler_address]
+        command += ["--no-nanny", "--nthreads=1", "--host=127.0.0.1", "--dashboard-address=127.0.0.1:0"]
+        workers = [subprocess.Popen(command) for _ in range(2)]
+        try:
+            with Client(scheduler, set_as_default=False) as client:
+                client.wait_for_workers(2, timeout=60)
+                yield client
+        finally:
+            for worker in workers:
+                worker.kill()
+                worker.wait()
 
 
 @pytest.fixture(params=["threads", "cluster"])
@@ -103,7 +108,6 @@ def test_losing_a_worker_changes_nothing(cluster, tmp_path):
     with dask.config.set(scheduler=cluster):
         frame = partitioned().map_partitions(die_once, meta=partitioned()._meta)
         survived = rw.bag_rwnn("y ~ .", frame, 10, 0.1, B=2, seed=1).predict(FRAME)
-    cluster.wait_for_workers(2, timeout=60)  # closing a cluster hangs while a worker is restarting
     assert marker.exists()
     np.testing.assert_array_equal(survived, expected)
 

@@ -6,6 +6,7 @@ solution; if that would not be enough, a QR factor takes its place.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,7 +17,7 @@ from .lasso import lasso, r_sweeps
 from .network import Network
 from .regression import Regression, Summarise, own_pass
 from .rows import Rows, RowSet
-from .solvers import NO_PENALTY, TRUSTED_ERROR, Cholesky, rank_cutoff, ridge
+from .solvers import NO_PENALTY, TRUSTED_ERROR, Cholesky, lambda_suffices, rank_cutoff, ridge
 from .summaries import EPS, Factor
 
 _EPS32 = float(np.finfo(np.float32).eps)
@@ -129,9 +130,22 @@ class Problem:
             solution[0][0] += self.regression.level
         return solution
 
-    def coefficients(self) -> Array:
-        """At the objective's own lambda."""
-        return self._solution(self.objective.lambda_ or 0)[0]
+    def refits(self, parts: Sequence[Summarise], count: int, lambda_: float) -> Array:
+        """After `solve`: coefficients (parts, features, targets) on subsets of about `count` rows."""
+        is_ridge = self.objective.lnorm == "l2" and lambda_ >= NO_PENALTY
+        gram = self.summary if is_ridge and self.objective.dtype == "float64" else None
+        if isinstance(gram, np.ndarray) and lambda_suffices(gram.diagonal()[: self.width].max(), lambda_):
+            # That bound holds for every subset too, so they need no checks and can share one call.
+            grams, penalty = np.array([part("gram") for part in parts]), np.zeros(self.width)
+            penalty[self.penalised] = lambda_
+            if grams[:, 0, 0].all():
+                used, result = self.used, np.zeros((len(parts), self.width, self.regression.targets))
+                systems = grams[:, used, used] + np.diag(penalty[used])
+                result[:, used] = np.linalg.solve(systems, grams[:, used, self.width :])
+                result[:, 0] += self.regression.level
+                return result
+        problems = (Problem(self.regression, self.objective, None, part, count) for part in parts)
+        return np.array([problem._solution(lambda_)[0] for problem in problems])
 
     def solve(self, lambda_: float) -> Fit:
         coefficients, squares, weight = self._solution(lambda_)

@@ -21,6 +21,11 @@ def rank_cutoff(rows: int, columns: int) -> float:
     return max(rows, columns) * EPS
 
 
+def lambda_suffices(largest: float, lambda_: float) -> bool:
+    """Whether lambda alone makes a Gram matrix with this largest entry well enough conditioned."""
+    return _ROUNDINGS * EPS * largest < TRUSTED_ERROR * lambda_
+
+
 @dataclass(frozen=True, eq=False)
 class Cholesky:
     """A positive definite system, scaled to unit diagonal where its condition had to be estimated."""
@@ -44,9 +49,7 @@ class Cholesky:
         largest = float(diagonal.max())
         if not 0 < largest < 1e300:
             return None
-        is_safe = (
-            not estimate and _ROUNDINGS * EPS * largest < TRUSTED_ERROR * lambda_
-        )  # lambda bounds the eigenvalues
+        is_safe = not estimate and lambda_suffices(largest, lambda_)
         scale: Array | float = 1.0
         if not is_safe:
             diagonal[diagonal == 0] = largest  # a dead column's coefficient is zero whatever stands here

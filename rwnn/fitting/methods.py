@@ -127,12 +127,12 @@ def _optimised_stack(recipe: Recipe, rows: RowSet, B: int, folds: int) -> Fitted
     )
     folded = rows.folded(current(), folds)
 
-    def member(drawn: Draw) -> tuple[Member, list[Array]]:
+    def member(drawn: Draw) -> tuple[Member, Array]:
         regression = output_regression(recipe.network(drawn, folded), recipe.objective, folded)
         *parts, whole = fold_passes(regression, folded, folds)
-        fit = solve(Problem(regression, recipe.objective, folded, whole))
-        count = rows.count - rows.count // folds
-        refits = [Problem(regression, fit.objective, None, part, count).coefficients().T for part in parts]
+        problem = Problem(regression, recipe.objective, folded, whole)
+        fit = solve(problem)
+        refits = problem.refits(parts, rows.count - rows.count // folds, fit.objective.lambda_ or 0)
         return Member(fit.network, fit.objective, fit), refits
 
     draws = (recipe.draw(rows.inputs, r_takes_a_third=True) for _ in range(B))
@@ -146,7 +146,7 @@ def _optimised_stack(recipe: Recipe, rows: RowSet, B: int, folds: int) -> Fitted
         for own, (fitted, refits) in zip(errors, results):
             features = fitted.network.features(block.X)
             for fold, part in present:
-                own[:, part] = refits[fold] @ features[:, part]
+                own[:, part] = refits[fold].T @ features[:, part]
         errors -= block.y.T
         errors *= np.sqrt(block.row_weights)
         return Factor.of(errors.reshape(B, -1))

@@ -71,8 +71,10 @@ def test_boosting_follows_the_residual():
 
 @pytest.mark.parametrize("formula", ["y ~ .", "cut(y, 3) ~ ."])
 @pytest.mark.parametrize("lambda_", [0, 0.1])
-def test_optimised_weights_minimise_the_cross_validated_error(formula, lambda_):
-    model = rw.stack_rwnn(formula, SMALL, 8, lambda_, B=5, optimise=True, folds=7, seed=1)
+@pytest.mark.parametrize("standardize", [False, True])
+def test_optimised_weights_minimise_the_cross_validated_error(formula, lambda_, standardize):
+    control = {"standardize": standardize}
+    model = rw.stack_rwnn(formula, SMALL, 8, lambda_, B=5, optimise=True, folds=7, control=control, seed=1)
     rw.set_seed(1)
     fold, y = np.empty(200, int), model.data.y
     fold[rw.sample(200)] = [*np.repeat(range(7), 28), 0, 1, 2, 3]
@@ -80,7 +82,9 @@ def test_optimised_weights_minimise_the_cross_validated_error(formula, lambda_):
     for own, member in zip(held_out, model.models):
         features = dense_features(member, X)
         for k in range(7):
-            own[fold == k] = features[fold == k] @ dense_ridge(features[fold != k], y[fold != k], lambda_)
+            own[fold == k] = features[fold == k] @ dense_ridge(
+                features[fold != k], y[fold != k], lambda_, standardize
+            )
     best = minimize(
         lambda w: ((np.tensordot(w, held_out, 1) - y) ** 2).mean(),
         np.full(5, 0.2),
