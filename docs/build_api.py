@@ -24,7 +24,7 @@ Written from the docstrings by `docs/build_api.py`. The examples assume `import 
 
 def documented():
     """Every public function, class and method, with its name."""
-    for name in sorted(set(rwnn.__all__) - {"example_data"}, key=str.lower):
+    for name in sorted(set(rwnn.__all__) - {"example_data"}, key=lambda name: (name.lower(), name)):
         yield name, getattr(rwnn, name)
         for method in METHODS.get(name, "").split():
             yield f"{name}.{method}", getattr(getattr(rwnn, name), method)
