@@ -161,7 +161,8 @@ def _optimised_stack(recipe: Recipe, rows: RowSet, B: int, folds: int) -> Fitted
 def ensemble_deep(recipe: Recipe, rows: RowSet) -> Fitted:
     if (recipe.control.given or {}).get("combine_hidden"):
         checks.warn("combine_hidden=True is ignored: each member of an ensemble deep network sees one layer.")
-    recipe = replace(recipe, control=replace(recipe.control, combine_hidden=False)).for_rows(rows)
+    recipe = replace(recipe, control=replace(recipe.control, combine_hidden=False))
+    recipe = recipe.for_rows(rows, every_layer=True)
     deep = replace(recipe.network(recipe.draw(rows.inputs), rows), combine_hidden=True)
     depths = range(len(deep.layers))
     networks = [replace(deep, layers=deep.layers[: depth + 1], combine_hidden=False) for depth in depths]

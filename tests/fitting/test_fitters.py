@@ -204,6 +204,7 @@ def test_whole_number_responses_warn_unless_the_type_is_given():
         (rw.rwnn, {"control": {"rng_pars": {"min": 2}}}, "min < max"),
         (rw.rwnn, {"control": {"rng": lambda n: [1]}}, "rng must return n numbers"),
         (rw.rwnn, {"control": {"rng": lambda n, a: 1}}, "rng_pars"),
+        (rw.ed_rwnn, {"n_hidden": [3 * 10**7, 1], "data": rw.example_data}, "n_hidden.*GB of memory"),
         (rw.ae_rwnn, {"method": None}, "method"),
         (rw.ae_rwnn, {"lambda_": [1, 2, 3]}, "lambda_"),
         (rw.bag_rwnn, {"lambda_": [1, 2]}, "lambda_.*method"),
