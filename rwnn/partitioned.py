@@ -81,7 +81,7 @@ def _projected(frame: Any, wanted: set[str] | None) -> Any:
 
 def _kind_and_levels(name: str, table: Table) -> Counter[tuple[str, tuple[Level, ...]]]:
     value = table.column(name)
-    if value.kind in ("factor", "ordered"):
+    if value.is_factor:
         return Counter([(value.kind, value.levels)])
     return Counter([] if value.missing.all() else [(value.kind, ())])
 

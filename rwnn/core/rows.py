@@ -152,7 +152,7 @@ class Rows:
     def without_weightless(self) -> Rows:
         if self.weights is None or self.weights.all():
             return self
-        return self[np.flatnonzero(self.weights)]
+        return self[np.flatnonzero(self.weights > 0)]
 
     def with_leaving(self) -> Rows:
         return replace(self, leaving=twins.leaving_weights(self.X, self.y, self.row_weights))
@@ -176,10 +176,7 @@ class Rows:
         )
 
     def bootstrap(self, stream: Stream) -> Rows:
-        counts = self.bootstrap_counts(stream)
-        return Rows(self.X, self.y, counts if self.weights is None else counts * self.weights)[
-            counts.astype(bool).nonzero()[0]
-        ]
+        return self.weighted(self.bootstrap_counts(stream)).without_weightless()
 
     def folded(self, stream: Stream, folds: int, first: int = 0) -> Rows:
         """R's folds: runs of a random order, then the leftover rows one each from fold `first` on."""

@@ -73,9 +73,8 @@ class NetworkEstimator(BaseEstimator):
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(
-            self, "model_"
-        )  # the usual test would take the parameter lambda_ for a fitted attribute
+        # The usual test would take the parameter lambda_ for a fitted attribute.
+        return hasattr(self, "model_")
 
     def _learns_in_batches(self) -> bool:
         resampled = str(self.ensemble).lower().startswith(("bag", "boost")) or (

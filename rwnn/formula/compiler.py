@@ -122,7 +122,7 @@ class Compiler:
             return replace(found, data=found.data.copy())  # the caller may change theirs
         else:
             value = table.add(name, found)
-        levels = value.levels if value.kind in ("factor", "ordered") else ()
+        levels = value.levels if value.is_factor else ()
         self._columns[name] = Column(name, value.kind, levels, value.names if len(value.names) > 1 else ())
         return self._columns[name]
 
@@ -148,7 +148,7 @@ class Compiler:
             return self._apply(symbol, [left], {"table": right}, label, at)
         if symbol != ":":
             return self._apply(symbol, [left, right], {}, label, at)
-        if all(self._sample(side).example.kind in ("factor", "ordered") for side in (left, right)):
+        if all(self._sample(side).example.is_factor for side in (left, right)):
             return self._apply("interaction", [left, right], {}, label, at, {"sep": ":", "lex_order": True})
         return self._apply("seq", [], {"from_": left, "to": right}, label, at)
 

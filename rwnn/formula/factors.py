@@ -22,11 +22,9 @@ def _as_levels(values: Any) -> list[Level]:
 
 def _labelled(codes: Any, labels: list[Level], ordered: bool) -> Value:
     """A factor from codes into labels; equal labels merge."""
-    return Value(
-        "ordered" if ordered else "factor",
-        Value("factor", codes, tuple(labels)).codes_in(distinct := tuple(dict.fromkeys(labels))),
-        distinct,
-    )
+    distinct = tuple(dict.fromkeys(labels))
+    merged = Value("factor", codes, tuple(labels)).codes_in(distinct)
+    return Value("ordered" if ordered else "factor", merged, distinct)
 
 
 def recode(x: Value, levels: list[Level], labels: list[Level], ordered: bool, closed: bool) -> Value:
@@ -49,8 +47,7 @@ def learn_factor(x: Sample, levels: Any = None, labels: Any = None, ordered: boo
 
 def learn_as_factor(x: Sample) -> Options:
     """Unlike `factor`, this leaves a factor its unused levels."""
-    is_factor = x.example.kind in ("factor", "ordered")
-    return learn_factor(x, x.example.levels if is_factor else None) | {"closed": False}
+    return learn_factor(x, x.example.levels if x.example.is_factor else None) | {"closed": False}
 
 
 def learn_relevel(x: Sample, ref: Any) -> Options:

@@ -161,7 +161,7 @@ def as_character(x: Value) -> Value:
 
 def _common_kind(values: tuple[Value, ...]) -> list[Value]:
     """R's coercion: a factor becomes its codes, and then all become text if one is, or else numbers."""
-    plain = [as_numeric(v) if v.kind in ("factor", "ordered") else v.vector() for v in values]
+    plain = [as_numeric(v) if v.is_factor else v.vector() for v in values]
     if any(value.kind == "text" for value in plain):
         strings = [as_character(value) for value in plain]
         levels = tuple(dict.fromkeys(level for value in strings for level in value.levels))
@@ -183,7 +183,7 @@ def combine(*values: Value) -> Value:
 
 
 def cbind(*values: Value, labels: list[str]) -> Value:
-    arrays = [(as_numeric(v) if v.kind in ("factor", "ordered") else v).numbers() for v in values]
+    arrays = [(as_numeric(v) if v.is_factor else v).numbers() for v in values]
     rows = next((len(array) for array in arrays if len(array) != 1), 1)
     names = [name for label, value in zip(labels, values) for name in value.names or [label]]
     return number(np.column_stack([np.broadcast_to(a, (rows, *a.shape[1:])) for a in arrays]), names)

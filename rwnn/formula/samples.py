@@ -78,7 +78,7 @@ class Sample:
     def levels(self) -> tuple[Level, ...]:
         """The values present: in a factor's own order, or sorted."""
         present = self.total(lambda value: Counter(value.present()))
-        if self.example.kind in ("factor", "ordered"):
+        if self.example.is_factor:
             return tuple(level for level in self.example.levels if level in present)
         return sorted_levels(present)
 

@@ -250,11 +250,11 @@ def names_in(node: Node) -> Iterator[Name]:
             pending.extend(reversed(node.arguments if isinstance(node, Call) else node.operands))
 
 
-def number_text(value: float, digits: int = 15) -> str:
-    """A number as R prints it: in fixed notation unless scientific is shorter."""
+def number_text(value: float) -> str:
+    """A number as R prints it: to 15 digits, in fixed notation unless scientific is shorter."""
     if value - value:
         return "NaN" if value != value else "Inf" if value > 0 else "-Inf"
-    mantissa, exponent = f"{value + 0.0:.{digits - 1}e}".split("e")
+    mantissa, exponent = f"{value + 0.0:.14e}".split("e")
     mantissa = mantissa.rstrip("0").rstrip(".")
     decimals = max(0, len(mantissa.partition(".")[2]) - int(exponent))
     return min(f"{value + 0.0:.{decimals}f}", f"{mantissa}e{exponent}", key=len)

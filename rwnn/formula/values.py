@@ -40,6 +40,10 @@ class Value:
         return self.kind not in ("number", "logical")
 
     @property
+    def is_factor(self) -> bool:
+        return self.kind in ("factor", "ordered")
+
+    @property
     def missing(self) -> Array:
         if self.is_coded:
             return self.data < 0

@@ -320,10 +320,12 @@ class Model:
         return {name: value for name, value in vars(self).items() if name in kept}
 
     def __repr__(self) -> str:
-        return report.one_line(self, *self._weighted_members())
+        members, _, method = self._weighted_members()
+        return report.one_line(self, members, method)
 
     def _repr_html_(self) -> str:
-        return report.outline(self, *self._weighted_members())._repr_html_()
+        members, _, method = self._weighted_members()
+        return report.outline(self, members, method)._repr_html_()
 
 
 def predict(

@@ -104,13 +104,13 @@ def _non_zero(members: Sequence[RWNN]) -> str:
     return f"{counts[0]} hidden, " + (f"{counts[1]} output" if output else "output not estimated")
 
 
-def one_line(model: Model, members: Sequence[RWNN], weights: Array, method: str | None) -> str:
+def one_line(model: Model, members: Sequence[RWNN], method: str | None) -> str:
     what = f"{method} of {len(members):,} networks" if method else f"{_layers(members[0])}"
     name = type(model).__name__
     return f"<{name} {members[0].type}: {shortened(model.formula)} | {what} | penalty {_penalty(members)}>"
 
 
-def outline(model: Model, members: Sequence[RWNN], weights: Array, method: str | None) -> Summary:
+def outline(model: Model, members: Sequence[RWNN], method: str | None) -> Summary:
     """What can be said without a pass over the rows."""
     first, spec = members[0], model.spec
     alike = len({(member.n_hidden, member.activation) for member in members}) == 1
@@ -131,7 +131,7 @@ def outline(model: Model, members: Sequence[RWNN], weights: Array, method: str |
 
 
 def summary(model: Model, members: Sequence[RWNN], weights: Array, method: str | None) -> Summary:
-    known, data, calibration = outline(model, members, weights, method), model.data, model.known_calibration()
+    known, data, calibration = outline(model, members, method), model.data, model.known_calibration()
     training = None
     if data is not None and model.is_estimated:
         training = error_of(
