@@ -143,7 +143,7 @@ def _nonempty(rows: Rows) -> Rows | None:
 
 
 def _bootstrap(seed: int, part: int, rows: Rows) -> Rows:
-    return rows.bootstrap(Stream(seed_state(seed)))
+    return rows.resampled(rows.bootstrap(Stream(seed_state(seed))))
 
 
 def _folded(folds: int, seed: int, part: int, rows: Rows) -> Rows:
@@ -184,18 +184,20 @@ class PartitionedRows:
     def _derived(self, parts: list[Any]) -> PartitionedRows:
         return replace(self, parts=parts, stored=None, parent=self)
 
-    def _drawn(self, function: Callable[[int, int, Rows], Rows], stream: Stream) -> PartitionedRows:
-        """Each partition draws from a seed of its own, so a task that runs again draws the same."""
-        seeds = stream.with_replacement(2**31, len(self.parts)).tolist()
+    def bootstrap(self, stream: Stream) -> Array:
+        """A seed for each partition to draw from, so that a task that runs again draws the same."""
+        return stream.with_replacement(2**31, len(self.parts))
+
+    def _drawn(self, function: Callable[[int, int, Rows], Rows], seeds: Array) -> PartitionedRows:
         return self._derived(
-            [_task(partial(function, seeds[k], k), part) for k, part in enumerate(self.parts)]
+            [_task(partial(function, int(seeds[k]), k), part) for k, part in enumerate(self.parts)]
         )
 
-    def bootstrap(self, stream: Stream) -> PartitionedRows:
-        return self._drawn(_bootstrap, stream)
+    def resampled(self, bootstrap: Array | None) -> PartitionedRows:
+        return self if bootstrap is None else self._drawn(_bootstrap, bootstrap)
 
     def folded(self, stream: Stream, folds: int) -> PartitionedRows:
-        return self._drawn(partial(_folded, folds), stream)
+        return self._drawn(partial(_folded, folds), self.bootstrap(stream))
 
 
 def _coded(training: Training, weight_column: str | None, part: pd.DataFrame) -> Rows | None:

@@ -5,16 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import numpy as np
-from numpy.lib.introspect import opt_func_info
 
 from . import Array
+from .exponential import NUMPY_IS_SLOW, exp
 
-# A strip and its spare stay in the cache through the several passes of one activation.
-_STRIP_BYTES = 512 * 1024
-
-# NumPy's AVX2 kernel for tanh takes twice as long as going through exp; its others are faster.
-_TANH_KERNEL = opt_func_info("^tanh$", "float64").get("tanh", {}).get("dd", {}).get("current", "")
-_TANH_IS_SLOW = "AVX2" in _TANH_KERNEL or "X86_V3" in _TANH_KERNEL
+# A strip stays in the cache through the several passes of one activation.
+_STRIP_BYTES = 1024 * 1024
 
 
 def _identity(x: Array, spare: Array) -> None:
@@ -32,7 +28,7 @@ def _bentidentity(x: Array, spare: Array) -> None:
 
 def _one_plus_exp(x: Array, factor: float, out: Array) -> Array:
     np.multiply(x, factor, out=out)
-    np.exp(out, out=out)
+    exp(out)
     out += 1
     return out
 
@@ -46,7 +42,7 @@ def _silu(x: Array, spare: Array) -> None:
 
 
 def _tanh(x: Array, spare: Array) -> None:
-    if not _TANH_IS_SLOW or x.size < 2000 or x.itemsize < 8:
+    if not NUMPY_IS_SLOW or x.size < 2000 or x.itemsize < 8:
         np.tanh(x, out=x)
         return
     near_zero = np.flatnonzero(np.abs(x, out=spare) < 0.002)  # where the subtraction below cancels
@@ -63,7 +59,7 @@ def _relu(x: Array, spare: Array) -> None:
 def _softplus(x: Array, spare: Array) -> None:
     np.abs(x, out=spare)
     np.negative(spare, out=spare)
-    np.exp(spare, out=spare)
+    exp(spare)
     np.maximum(x, 0, out=x)
     x += np.log1p(spare, out=spare)
 
@@ -85,7 +81,7 @@ def _sqnl(x: Array, spare: Array) -> None:
 def _gaussian(x: Array, spare: Array) -> None:
     x *= x
     np.negative(x, out=x)
-    np.exp(x, out=x)
+    exp(x)
 
 
 def _sqrbf(x: Array, spare: Array) -> None:
@@ -122,7 +118,7 @@ def activate(name: str, values: Array) -> None:
     if function is _identity:
         return
     flat = values.reshape(-1)
-    strip = _STRIP_BYTES // flat.itemsize
+    strip = -(-flat.size // max(round(flat.nbytes / _STRIP_BYTES), 1)) or 1
     spare = np.empty(min(flat.size, strip), flat.dtype)
     for start in range(0, flat.size, strip):
         part = flat[start : start + strip]

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from . import Array, twins
-from .boosting import chain
+from .boosting import refitted_chain
 from .calibration import Calibration, calibrate
 from .problem import Fit, Problem
-from .rows import Rows, RowSet, fill_blocks
-from .solvers import NO_PENALTY
+from .rows import Rows, fill_blocks
+from .solvers import penalty
 from .stream import Stream, seed_state
 from .threads import ordered_map, threads_suit_members
 from .tuning import Tuning, refit
@@ -34,7 +33,7 @@ def predictions(fit: Fit, rows: Rows) -> Array:
 
 def resampled(rows: Rows, state: Array | None) -> Rows:
     """All the rows, weighted as the bootstrap drawn from `state` weighted them."""
-    return rows if state is None else rows.weighted(rows.bootstrap_counts(Stream(state)))
+    return rows if state is None else rows.weighted(rows.bootstrap(Stream(state)))
 
 
 def _fold_masks(rows: Rows) -> list[Array]:
@@ -56,7 +55,7 @@ def _optimism(origin: Origin, rows: Rows, known: Problem | None) -> Array:
     if not fit.objective.is_l1:
         lambda_ = fit.objective.lambda_ or 0.0
         problem = known or Problem.of(fit.network, fit.objective, rows.without_weightless())
-        return Tuning(problem).optimism(rows.with_leaving(), lambda_ if lambda_ >= NO_PENALTY else 0.0)
+        return Tuning(problem).optimism(rows.with_leaving(), penalty(lambda_))
     optimism = predictions(refit(fit, rows.without_weightless()), rows)
     for mask in _fold_masks(rows):
         if rows.row_weights[~mask].any():
@@ -67,13 +66,8 @@ def _optimism(origin: Origin, rows: Rows, known: Problem | None) -> Array:
 
 
 def _refit_chain(origins: Sequence[Origin], weights: Array, rows: Rows) -> list[Fit]:
-    def fit_member(member: int, residuals: RowSet) -> Fit:
-        assert isinstance(residuals, Rows)
-        fit, bootstrap = origins[member]
-        residuals = resampled(residuals, bootstrap).without_weightless()
-        return refit(fit, residuals) if residuals.count else replace(fit, coefficients=0 * fit.coefficients)
-
-    return chain(rows, weights.tolist(), fit_member, origins[0].fit.objective.free_constant)
+    bootstraps = (None if state is None else rows.bootstrap(Stream(state)) for _, state in origins)
+    return refitted_chain([origin.fit for origin in origins], weights.tolist(), rows, bootstraps)
 
 
 def member_predictions(

@@ -17,13 +17,13 @@ from .scaling import Scaling
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    weights: Array  # (bias + inputs, neurons)
+    weights: Array  # (bias + inputs, neurons), or (bias + inputs, members, neurons); see `bundles`
     bias: bool
     activation: str
 
     @property
     def neurons(self) -> int:
-        return self.weights.shape[1]
+        return self.weights.shape[-1]
 
     @property
     def incoming(self) -> Array:
@@ -67,35 +67,49 @@ class Network:
     @cached_property
     def cost(self) -> Cost:
         """Of a forward pass."""
-        neurons = sum(layer.neurons for layer in self.layers)
+        neurons = sum(layer.weights[0].size for layer in self.layers)
         products = sum(layer.weights.size for layer in self.layers)
         return Cost(1 + self.inputs + neurons, 2e-9 * self.inputs + 6e-9 * neurons + 5e-11 * products)
+
+    @property
+    def form(self) -> tuple[Any, ...]:
+        """All but the values of the weights."""
+        layers = [(layer.weights.shape, layer.bias, layer.activation) for layer in self.layers]
+        return layers, self.combine_input, self.combine_hidden, self.scaling
 
     def up_to(self, depth: int) -> Network:
         """The first `depth` layers, showing only the last of them (or the inputs, if there is none)."""
         return replace(self, layers=self.layers[:depth], combine_input=not depth, combine_hidden=False)
 
-    def features(self, X: Any, extra: int = 0, dtype: Any = np.float64) -> Array:
-        """The features of a block of rows, laid out features by rows, with `extra` unset features after."""
-        rows = X.shape[0]
-        out = np.empty((self.width + extra, rows), dtype)
-        signal = out[: 1 + self.inputs] if self.combine_input else np.empty((1 + self.inputs, rows), dtype)
+    def features(self, X: Any, extra: int = 0, dtype: Any = np.float64, apart: bool = False) -> Array:
+        """The features of a block of rows, laid out features by rows, with `extra` unset features after.
+
+        A bundle's members all see every row; or, if `apart`, each sees its own equal run of them.
+        """
+        members = self.layers[0].weights.shape[1:-1] if self.layers else ()
+        shape = (*members, X.shape[0] // members[0] if apart else X.shape[0])
+        out = np.empty((self.width + extra, *shape), dtype)
+        in_place = self.combine_input and not members
+        signal = out[: 1 + self.inputs] if in_place else np.empty((1 + self.inputs, X.shape[0]), dtype)
         out[0] = signal[0] = 1
         with np.errstate(all="ignore"):
             if self.scaling is None:
                 signal[1:] = dense(X).T
             else:
                 self.scaling.apply(dense(X).T, signal[1:])
+            if members:
+                signal = signal.reshape(len(signal), members[0] if apart else 1, shape[-1])
+                out[self.direct_links] = signal[self.direct_links]
             for depth, (layer, place) in enumerate(zip(self.layers, self.layer_features)):
-                hidden = out[place] if place else np.empty((layer.neurons, rows), dtype)
+                hidden = out[place] if place else np.empty((layer.neurons, *shape), dtype)
                 # One memory order, so that the rounding is the same however the weights were made.
                 weights = np.ascontiguousarray(layer.weights.T, dtype)
                 if depth == 0:
-                    np.matmul(weights, signal[int(not layer.bias) :], out=hidden)
+                    _multiply(weights, signal[int(not layer.bias) :], hidden)
                 else:
-                    np.matmul(weights[:, int(layer.bias) :], signal, out=hidden)
+                    _multiply(weights[..., int(layer.bias) :], signal, hidden)
                     if layer.bias:
-                        hidden += weights[:, :1]
+                        hidden += weights[..., :1]
                 activate(layer.activation, hidden)
                 signal = hidden
         return out
@@ -107,5 +121,19 @@ class Network:
         return (features[place] for place in (everything.direct_links, *everything.layer_features))
 
     def predict(self, X: Any, coefficients: Array) -> Array:
-        """Predictions (rows, targets) of a block, from one coefficient per feature and target."""
-        return (np.ascontiguousarray(coefficients.T) @ self.features(X)).T
+        return outputs(self.features(X), coefficients)
+
+
+def _multiply(weights: Array, signal: Array, out: Array) -> None:
+    if signal.ndim == 2:
+        np.matmul(weights, signal, out=out)
+    elif signal.shape[1] == 1:  # members that share their input share one product
+        weights = weights.reshape(-1, len(signal))
+        np.matmul(weights, signal[:, 0], out=out.reshape(len(weights), out.shape[-1]))
+    else:
+        np.matmul(weights.swapaxes(0, 1), signal.swapaxes(0, 1), out=out.swapaxes(0, 1))
+
+
+def outputs(features: Array, coefficients: Array) -> Array:
+    """From a coefficient per feature and target, (rows, targets); of a bundle, (members, rows, targets)."""
+    return (np.ascontiguousarray(coefficients.T).swapaxes(0, -2) @ features.swapaxes(0, -2)).mT

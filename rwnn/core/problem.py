@@ -17,7 +17,7 @@ from .lasso import lasso, r_sweeps
 from .network import Network
 from .regression import Regression, Summarise, own_pass
 from .rows import Rows, RowSet
-from .solvers import NO_PENALTY, TRUSTED_ERROR, Cholesky, lambda_suffices, rank_cutoff, ridge
+from .solvers import NO_PENALTY, TRUSTED_ERROR, Cholesky, lambda_suffices, penalty, rank_cutoff, ridge
 from .summaries import EPS, Factor
 
 _EPS32 = float(np.finfo(np.float32).eps)
@@ -41,6 +41,11 @@ class Objective:
     @property
     def is_l1(self) -> bool:
         return self.lnorm == "l1" and (self.lambda_ is None or self.lambda_ >= NO_PENALTY)
+
+    @property
+    def first_used(self) -> int:
+        """The first feature that gets a coefficient: the constant, or the one after it."""
+        return 0 if self.bias or self.free_constant else 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +88,7 @@ class Problem:
         self.regression, self.objective, self.rows, self.summarise = regression, objective, rows, summarise
         self.count = count if rows is None else rows.count
         self.width = width = regression.width
-        self.used = slice(0 if objective.bias or objective.free_constant else 1, width)
+        self.used = slice(objective.first_used, width)
         self.penalised = slice(1, width) if objective.free_constant else self.used
         self.cutoff = rank_cutoff(self.count, width - self.used.start)
         self.has_few_rows = self.count < width
@@ -121,11 +126,11 @@ class Problem:
         return lasso(small.features, small.targets, lambda_, start)
 
     def _solution(self, lambda_: float) -> Solution:
-        penalty = lambda_ if lambda_ >= NO_PENALTY else 0.0
+        lambda_ = penalty(lambda_)
         solution = None
-        if not self.has_few_rows and (self.objective.lnorm == "l2" or not penalty):
-            solution = self._from_single_gram(penalty) or self._from_gram(penalty)
-        solution = solution or self._from_factor(penalty)
+        if not self.has_few_rows and (self.objective.lnorm == "l2" or not lambda_):
+            solution = self._from_single_gram(lambda_) or self._from_gram(lambda_)
+        solution = solution or self._from_factor(lambda_)
         if self.objective.free_constant:
             solution[0][0] += self.regression.level
         return solution
@@ -136,11 +141,11 @@ class Problem:
         gram = self.summary if is_ridge and self.objective.dtype == "float64" else None
         if isinstance(gram, np.ndarray) and lambda_suffices(gram.diagonal()[: self.width].max(), lambda_):
             # That bound holds for every subset too, so they need no checks and can share one call.
-            grams, penalty = np.array([part("gram") for part in parts]), np.zeros(self.width)
-            penalty[self.penalised] = lambda_
+            grams, diagonal = np.array([part("gram") for part in parts]), np.zeros(self.width)
+            diagonal[self.penalised] = lambda_
             if grams[:, 0, 0].all():
                 used, result = self.used, np.zeros((len(parts), self.width, self.regression.targets))
-                systems = grams[:, used, used] + np.diag(penalty[used])
+                systems = grams[:, used, used] + np.diag(diagonal[used])
                 result[:, used] = np.linalg.solve(systems, grams[:, used, self.width :])
                 result[:, 0] += self.regression.level
                 return result
@@ -149,8 +154,7 @@ class Problem:
 
     def solve(self, lambda_: float) -> Fit:
         coefficients, squares, weight = self._solution(lambda_)
-        freedom = max(weight, self.count) - (self.width - self.used.start)
-        sigma = np.sqrt(np.maximum(squares, 0) / freedom) if freedom > 1e-9 * weight else squares * np.nan
+        sigma = residual_sigma(np.maximum(squares, 0), max(weight, self.count), self.width - self.used.start)
         objective = (
             self.objective if lambda_ == self.objective.lambda_ else replace(self.objective, lambda_=lambda_)
         )
@@ -219,6 +223,12 @@ class Problem:
             return Z[:width] @ residuals.T, (residuals**2).sum(axis=1)
 
         return rows.total(of_block, regression.network.cost)
+
+
+def residual_sigma(squares: Array, size: float, coefficients: int) -> Array:
+    """`size` is the rows' total weight, or their number if that is more."""
+    freedom = size - coefficients
+    return np.sqrt(squares / freedom) if freedom > 1e-9 * size else squares * np.nan
 
 
 def output_regression(network: Network, objective: Objective, rows: RowSet) -> Regression:

@@ -19,7 +19,7 @@ from .threads import SHORTEST_TASK_SECONDS, ordered_map
 
 Sum = TypeVar("Sum")
 
-_BLOCK_VALUES = 500_000
+BLOCK_VALUES = 500_000
 _LARGEST_BLOCK_VALUES = 8_000_000
 
 
@@ -37,9 +37,9 @@ def plain_cost(values: int) -> Cost:
 
 
 def block_slices(count: int, cost: Cost) -> list[slice]:
-    if count * cost.seconds < 2 * SHORTEST_TASK_SECONDS and count * cost.values <= _BLOCK_VALUES:
+    if count * cost.seconds < 2 * SHORTEST_TASK_SECONDS and count * cost.values <= BLOCK_VALUES:
         return [slice(0, count)]
-    size = max(_BLOCK_VALUES // cost.values, min(2000, _LARGEST_BLOCK_VALUES // cost.values), cost.least_rows)
+    size = max(BLOCK_VALUES // cost.values, min(2000, _LARGEST_BLOCK_VALUES // cost.values), cost.least_rows)
     size = max(size, min(4 * math.isqrt(cost.result_values), 2 * _LARGEST_BLOCK_VALUES // cost.values))
     # A short pass is still cut up, if each piece is worth a thread.
     pieces = min(4, int(count * cost.seconds / SHORTEST_TASK_SECONDS), count // cost.least_rows)
@@ -99,8 +99,11 @@ class RowSet(Protocol):
     def transform(self, function: Callable[[Rows], Rows], *, keep: bool = False) -> RowSet:
         """The rows that `function` makes of each part. With `keep`, it changes only y, which is stored."""
 
-    def bootstrap(self, stream: Stream) -> RowSet:
-        """A resample with replacement, as counts on the distinct rows drawn."""
+    def bootstrap(self, stream: Stream) -> Array:
+        """Draw what decides a resample with replacement. In memory, that is a count for every row."""
+
+    def resampled(self, bootstrap: Array | None) -> RowSet:
+        """The rows that have any weight, once that is multiplied by their counts in the bootstrap."""
 
     def folded(self, stream: Stream, folds: int) -> RowSet:
         """The same rows, each in a fold and sorted by it within every block."""
@@ -170,13 +173,11 @@ class Rows:
     def transform(self, function: Callable[[Rows], Rows], *, keep: bool = False) -> Rows:
         return function(self)
 
-    def bootstrap_counts(self, stream: Stream) -> Array:
-        return np.bincount(stream.with_replacement(self.count, self.count), minlength=self.count).astype(
-            np.float64
-        )
+    def bootstrap(self, stream: Stream) -> Array:
+        return stream.counts_with_replacement(self.count).astype(np.float64)
 
-    def bootstrap(self, stream: Stream) -> Rows:
-        return self.weighted(self.bootstrap_counts(stream)).without_weightless()
+    def resampled(self, bootstrap: Array | None) -> Rows:
+        return (self if bootstrap is None else self.weighted(bootstrap)).without_weightless()
 
     def folded(self, stream: Stream, folds: int, first: int = 0) -> Rows:
         """R's folds: runs of a random order, then the leftover rows one each from fold `first` on."""

@@ -16,6 +16,10 @@ TRUSTED_ERROR = 2e-7
 _ROUNDINGS = 4  # the error of a Gram matrix's entries, in units of the last place
 
 
+def penalty(lambda_: float) -> float:
+    return lambda_ if lambda_ >= NO_PENALTY else 0.0
+
+
 def rank_cutoff(rows: int, columns: int) -> float:
     """Singular values below this share of the largest count as zero."""
     return max(rows, columns) * EPS
@@ -81,21 +85,21 @@ def ridge(features: Array, targets: Array, lambda_: float, cutoff: float) -> Arr
             features = np.hstack([features, math.sqrt(lambda_) * np.eye(rows)])
     elif lambda_:
         both = np.hstack([features, targets])
-        penalty = np.diag(np.where(np.arange(both.shape[1]) < columns, math.sqrt(lambda_), 0))
-        triangle = (Factor.of(both.T) + Factor(penalty)).matrix
+        root = np.diag(np.where(np.arange(both.shape[1]) < columns, math.sqrt(lambda_), 0))
+        triangle = (Factor.of(both.T) + Factor(root)).matrix
         return solve_triangular(triangle[:columns, :columns], triangle[:columns, columns:])
     return np.linalg.lstsq(features, targets, rcond=cutoff)[0][:columns]
 
 
-def simplex_weights(errors: Array, penalty: float = 1e-8) -> Array:
-    """Minimise ``|errors w|^2 + penalty |w|^2`` over non-negative w that sum to 1.
+def simplex_weights(errors: Array, evenness: float = 1e-8) -> Array:
+    """Minimise ``|errors w|^2 + evenness |w|^2`` over non-negative w that sum to 1.
 
     The objective is homogeneous, so a penalised sum gives the same direction as a constrained one.
     """
     from scipy.optimize import nnls
 
     members = errors.shape[1]
-    system = np.vstack([errors, math.sqrt(penalty) * np.eye(members)])
+    system = np.vstack([errors, math.sqrt(evenness) * np.eye(members)])
     system /= np.linalg.norm(system, axis=0).min()
     weights = nnls(np.vstack([system, np.ones(members)]), np.append(np.zeros(len(system)), 1.0))[0]
     return weights / weights.sum()

@@ -87,15 +87,23 @@ class Stream:
             values = (values << 16) | raw[digit::digits]
         return values & ((1 << bits) - 1)
 
-    # Both samplers ask for no more candidates than they are sure to use, so the stream stays R's.
-    def with_replacement(self, n: int, size: int) -> Array:
+    # The samplers ask for no more candidates than they are sure to use, so the stream stays R's.
+    def _until_accepted(self, n: int, size: int) -> Array:
+        """Candidates, of which `size` are below `n`."""
         bits = (n - 1).bit_length()
-        accepted = [np.empty(0, np.int64)]
+        rounds = [np.empty(0, np.int64)]
         while size:
-            values = self._candidates(bits, size)
-            accepted.append(values[values < n])
-            size -= len(accepted[-1])
-        return np.concatenate(accepted)
+            rounds.append(self._candidates(bits, size))
+            size = int(np.count_nonzero(rounds[-1] >= n))
+        return np.concatenate(rounds)
+
+    def with_replacement(self, n: int, size: int) -> Array:
+        values = self._until_accepted(n, size)
+        return values[values < n]
+
+    def counts_with_replacement(self, n: int) -> Array:
+        """How often ``with_replacement(n, n)`` gives each index."""
+        return np.bincount(self._until_accepted(n, n), minlength=n)[:n]
 
     def without_replacement(self, n: int, size: int) -> Array:
         moved: dict[int, int] = {}

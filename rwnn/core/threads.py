@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from . import checks
@@ -78,6 +79,10 @@ class _OneBlasThread:
 
 
 _one_blas_thread = _OneBlasThread()
+
+# glibc hands freed memory back, to be faulted in again, beyond twice the largest block it has seen freed.
+# In a new process that doubles the time of small fits. This block is never touched, so it costs nothing.
+np.empty(16 * 2**20, np.uint8)
 
 
 def _forget_parents_threads() -> None:

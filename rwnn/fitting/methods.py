@@ -1,33 +1,29 @@
-"""The ways of fitting one network or many, on rows that are already arrays.
-
-The calling thread draws in R's order; other threads only compute.
-"""
+"""The ways of fitting one network or many, on rows that are already arrays."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core import Array, checks
 from ..core.boosting import chain
-from ..core.draws import Draw
-from ..core.network import Network
+from ..core.bundles import bundled, runs, side_by_side
+from ..core.network import Network, outputs
+from ..core.prepared import Prepared, Task, independent_fits, prepared
 from ..core.problem import Fit, Objective, Problem, output_regression
 from ..core.regression import fold_passes, shared_pass
 from ..core.rows import Cost, Rows, RowSet
 from ..core.solvers import simplex_weights
 from ..core.stream import current
 from ..core.summaries import Factor
-from ..core.threads import ordered_map, threads_suit_members
 from ..core.tuning import solve
+from .members import each_member
 from .recipe import Recipe
-
-Plan = TypeVar("Plan")
-Result = TypeVar("Result")
 
 
 class Member(NamedTuple):
@@ -54,43 +50,24 @@ def solved(problem: Problem) -> Member:
     return Member(fit.network, fit.objective, fit, summary=problem.summary)
 
 
-def _member(recipe: Recipe, drawn: Draw, rows: RowSet) -> Member:
-    network = recipe.network(drawn, rows)
-    if not recipe.control.include_estimate:
-        return Member(network, recipe.objective, None)
-    return solved(Problem.of(network, recipe.objective, rows))
-
-
-def _each(
-    recipe: Recipe, rows: RowSet, function: Callable[[Plan], Result], plans: Iterable[Plan], B: int
-) -> list[Result]:
-    threaded = isinstance(rows, Rows) and threads_suit_members(recipe.seconds_per_row * rows.count)
-    return list(ordered_map(function, plans, B, threaded))
-
-
 def single(recipe: Recipe, rows: RowSet) -> Fitted:
     recipe = recipe.for_rows(rows)
-    return Fitted([_member(recipe, recipe.draw(rows.inputs), rows)], np.ones(1), None)
+    network = recipe.network(recipe.draw(rows.inputs), rows)
+    if not recipe.control.include_estimate:
+        return Fitted([Member(network, recipe.objective, None)], np.ones(1), None)
+    return Fitted([solved(Problem.of(network, recipe.objective, rows))], np.ones(1), None)
 
 
-def _resampled(rows: RowSet) -> tuple[Array, RowSet]:
-    """A bootstrap sample, after the state of the stream that replays it."""
-    stream = current()
-    with stream.lock:
-        return stream.state, rows.bootstrap(stream)
-
-
-def _bag(recipe: Recipe, rows: RowSet, B: int) -> Fitted:
+def _averaged(recipe: Recipe, rows: RowSet, B: int, method: str) -> Fitted:
     recipe = recipe.for_rows(rows, B)
 
-    def plan() -> tuple[Array, RowSet, Draw]:
-        return *_resampled(rows), recipe.draw(rows.inputs, r_takes_a_third=True)
+    def fitted(tasks: list[Task]) -> list[Member]:
+        if not recipe.control.include_estimate:
+            return [Member(task.network, task.objective, None) for task in tasks]
+        return [Member(fit.network, fit.objective, fit) for fit in independent_fits(tasks, rows)]
 
-    def member(planned: tuple[Array, RowSet, Draw]) -> Member:
-        state, resample, drawn = planned
-        return _member(recipe, drawn, resample)._replace(bootstrap=state, summary=None)
-
-    return Fitted(_each(recipe, rows, member, (plan() for _ in range(B)), B), np.full(B, 1 / B), "bagging")
+    members = [one._replace(bootstrap=state) for one, state in each_member(recipe, rows, B, method, fitted)]
+    return Fitted(members, np.full(B, 1 / B), method)
 
 
 def _boost(recipe: Recipe, rows: RowSet, B: int, epsilon: float) -> Fitted:
@@ -98,23 +75,15 @@ def _boost(recipe: Recipe, rows: RowSet, B: int, epsilon: float) -> Fitted:
     recipe = recipe.for_rows(rows, B)
     states = []
 
-    def fit_member(member: int, residuals: RowSet) -> Fit:
-        state, resample = _resampled(residuals)
-        states.append(state)
-        return solve(
-            Problem.of(recipe.network(recipe.draw(rows.inputs), resample), recipe.objective, resample)
-        )
+    def members() -> Generator[Prepared]:
+        for ready, state in each_member(recipe, rows, B, "boosting", partial(prepared, rows=rows)):
+            states.append(state)
+            yield ready
 
-    fits = chain(rows, [epsilon] * B, fit_member, recipe.objective.free_constant)
-    members = [Member(fit.network, fit.objective, fit, state) for fit, state in zip(fits, states)]
-    return Fitted(members, np.full(B, epsilon), "boosting")
-
-
-def _stack(recipe: Recipe, rows: RowSet, B: int) -> Fitted:
-    recipe = recipe.for_rows(rows, B)
-    draws = (recipe.draw(rows.inputs, r_takes_a_third=True) for _ in range(B))
-    members = _each(recipe, rows, lambda drawn: _member(recipe, drawn, rows)._replace(summary=None), draws, B)
-    return Fitted(members, np.full(B, 1 / B), "stacking")
+    with closing(members()) as upcoming:  # so that an error cancels the batches that are waiting
+        fits = chain(rows, [epsilon] * B, upcoming, recipe.objective.free_constant)
+    fitted = [Member(fit.network, fit.objective, fit, state) for fit, state in zip(fits, states)]
+    return Fitted(fitted, np.full(B, epsilon), "boosting")
 
 
 def _optimised_stack(recipe: Recipe, rows: RowSet, B: int, folds: int) -> Fitted:
@@ -127,35 +96,40 @@ def _optimised_stack(recipe: Recipe, rows: RowSet, B: int, folds: int) -> Fitted
     )
     folded = rows.folded(current(), folds)
 
-    def member(drawn: Draw) -> tuple[Member, Array]:
-        regression = output_regression(recipe.network(drawn, folded), recipe.objective, folded)
-        *parts, whole = fold_passes(regression, folded, folds)
-        problem = Problem(regression, recipe.objective, folded, whole)
-        fit = solve(problem)
+    def member(ready: Prepared) -> tuple[Member, Array]:
+        network, own = ready.stand_in(folded)
+        regression = output_regression(network, recipe.objective, folded)
+        *parts, whole = fold_passes(regression, own, folds)
+        problem = Problem(regression, recipe.objective, own, whole)
+        fit = replace(solve(problem), network=ready.task.network)
         refits = problem.refits(parts, rows.count - rows.count // folds, fit.objective.lambda_ or 0)
-        return Member(fit.network, fit.objective, fit), refits
+        return Member(fit.network, fit.objective, fit), refits.swapaxes(0, 1).reshape(regression.width, -1)
 
-    draws = (recipe.draw(rows.inputs, r_takes_a_third=True) for _ in range(B))
-    results = _each(recipe, rows, member, draws, B)
+    batches = each_member(
+        recipe, folded, B, "stacking", lambda tasks: map(member, prepared(tasks, folded, False))
+    )
+    members, refits = zip(*(result for result, _ in batches))
+    networks = [fitted.network for fitted in members]
+    bundles = [(run, bundled(networks[run]), side_by_side(refits[run])) for run in runs(networks)]
 
     def held_out_errors(block: Rows) -> Factor:
         errors = np.empty((B, block.targets, block.count))
         present = [
-            (fold, part) for fold, part in enumerate(block.fold_slices(folds)) if part.stop > part.start
+            (slice(fold * block.targets, (fold + 1) * block.targets), part)
+            for fold, part in enumerate(block.fold_slices(folds))
+            if part.stop > part.start
         ]
-        for own, (fitted, refits) in zip(errors, results):
-            features = fitted.network.features(block.X)
-            for fold, part in present:
-                own[:, part] = refits[fold].T @ features[:, part]
+        for run, network, coefficients in bundles:
+            features = network.features(block.X)
+            for own, part in present:
+                errors[run, :, part] = outputs(features[..., part], coefficients[..., own]).mT
         errors -= block.y.T
         errors *= np.sqrt(block.row_weights)
         return Factor.of(errors.reshape(B, -1))
 
-    forward = results[0][0].network.cost
-    errors = folded.total(
-        held_out_errors, Cost(forward.values + B * rows.targets, B * forward.seconds, 1000, B * B)
-    )
-    return Fitted([fitted for fitted, _ in results], simplex_weights(errors.matrix), "stacking")
+    values, seconds = bundles[0][1].cost.values + B * rows.targets, B * networks[0].cost.seconds
+    errors = folded.total(held_out_errors, Cost(values, seconds, 1000, B * B))
+    return Fitted(list(members), simplex_weights(errors.matrix), "stacking")
 
 
 def ensemble_deep(recipe: Recipe, rows: RowSet) -> Fitted:
@@ -187,7 +161,7 @@ def ensemble(name: str, B: Any, epsilon: Any = None, optimise: Any = False, fold
     """The method of a bagged, boosted or stacked ensemble, with its arguments checked."""
     B = checks.whole("B", 100 if B is None else B)
     if name == "bagging":
-        return partial(_bag, B=B)
+        return partial(_averaged, B=B, method=name)
     if name == "boosting":
         if not (epsilon is None or (checks.is_number(epsilon) and 0 < epsilon <= 1)):
             raise checks.refusal("epsilon", epsilon, "a number above 0 and at most 1")
@@ -196,5 +170,5 @@ def ensemble(name: str, B: Any, epsilon: Any = None, optimise: Any = False, fold
     return (
         partial(_optimised_stack, B=B, folds=folds)
         if checks.flag("optimise", optimise)
-        else partial(_stack, B=B)
+        else partial(_averaged, B=B, method=name)
     )

@@ -62,6 +62,10 @@ class Recipe:
         )
         return Recipe(checked, sizes, distribution(checked), objective, pretraining)
 
+    @property
+    def shapes_layers_by_rows(self) -> bool:
+        return self.pretraining is not None or self.distribution.source == "orthogonal"
+
     def require_estimates(self, ensemble: str) -> None:
         if not self.control.include_estimate:
             raise checks.refusal(

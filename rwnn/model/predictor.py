@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..core import Array
+from ..core.bundles import bundled_fits
 from ..core.caching import cached_property
 from ..core.problem import Fit
 from ..core.rows import Cost, fill_blocks
@@ -48,8 +49,20 @@ class Predictor:
         self._merged = _merged(fits) if share_layers else None
 
     @cached_property
+    def _bundles(self) -> list[Fit]:
+        return [self._merged] if self._merged else bundled_fits(self.fits)
+
+    @cached_property
+    def _weighted(self) -> Predictor:
+        """Without the members that add nothing to the mean."""
+        kept = np.flatnonzero(self.weights).tolist()
+        if self._merged or len(kept) in (0, len(self.fits)):
+            return self
+        return Predictor([self.fits[k] for k in kept], self.weights[kept])
+
+    @cached_property
     def _cost(self) -> Cost:
-        costs = [fit.network.cost for fit in ([self._merged] if self._merged else self.fits)]
+        costs = [fit.network.cost for fit in self._bundles]
         values = max(cost.values for cost in costs) + len(self.fits) * self.targets
         return Cost(values, sum(cost.seconds for cost in costs))
 
@@ -57,18 +70,19 @@ class Predictor:
         """(members, rows, targets) of one block."""
         if self._merged:
             return self._merged.predict(X).reshape(X.shape[0], len(self.fits), self.targets).swapaxes(0, 1)
-        return np.array([fit.predict(X) for fit in self.fits])
+        return np.concatenate([bundle.predict(X) for bundle in self._bundles])
 
     def _mean(self, X: Any) -> Array:
-        if self._merged:
-            return np.tensordot(self.weights, self._members(X), 1)
         if self._is_alone:
             return self.fits[0].predict(X)
-        total = np.zeros((X.shape[0], self.targets))
-        for fit, weight in zip(self.fits, self.weights.tolist()):
-            if weight:
-                total += weight * fit.predict(X)
-        return total
+        if self._merged:
+            return np.tensordot(self.weights, self._members(X), 1)
+        total, first = np.zeros(self.targets * X.shape[0]), 0
+        for bundle in self._bundles:
+            members = bundle.predict(X).mT
+            total += self.weights[first : first + len(members)] @ members.reshape(len(members), -1)
+            first += len(members)
+        return total.reshape(self.targets, -1).T
 
     def _std(self, X: Any) -> Array:
         members, count = self._members(X), np.count_nonzero(self.weights > NEGLIGIBLE_WEIGHT)
@@ -86,7 +100,8 @@ class Predictor:
             return fill_blocks(out, lambda block: function(X[block]), self._cost)
 
     def mean(self, X: Any) -> Array:
-        return self._fill(np.empty((X.shape[0], self.targets)), X, self._mean)
+        weighted = self._weighted
+        return weighted._fill(np.empty((X.shape[0], self.targets)), X, weighted._mean)
 
     def std(self, X: Any) -> Array:
         return self._fill(np.empty((X.shape[0], self.targets)), X, self._std)

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
+from itertools import repeat
 from typing import Any, TypeVar
 
 import numpy as np
 
 from ..core import checks
-from ..core.boosting import chain
+from ..core.boosting import refitted_chain
 from ..core.problem import Fit
-from ..core.rows import Rows
 from ..core.threads import ordered_map, threads_suit_members, working
 from ..core.tuning import refit
 from ..model.base import Model
@@ -52,12 +52,6 @@ def _by_function(function: Callable[..., Any], member: RWNN, data: Data, extra: 
     if not isinstance(result, RWNN):
         raise checks.refusal("What the method returns", result, "an RWNN, as dataclasses.replace makes it")
     return replace(result)  # forgets what it had derived before any change in place
-
-
-def _retrained_chain(fits: list[Fit], weights: list[float], rows: Rows) -> list[Fit]:
-    return chain(
-        rows, weights, lambda k, residuals: refit(fits[k], residuals), fits[0].objective.free_constant
-    )
 
 
 def reduce_network(
@@ -155,7 +149,7 @@ def reduce_network(
         threaded = needs_rows and threads_suit_members(2 * rows.count * members[0].network.cost.seconds)
         fits = list(ordered_map(pruned, members, len(members), threaded))
         if retrain and is_chain:
-            fits = _retrained_chain(fits, model.predictor.weights.tolist(), rows)
+            fits = refitted_chain(fits, model.predictor.weights.tolist(), rows, repeat(None))
 
     def rebuilt(member: RWNN, fit: Fit) -> RWNN:
         parent = member.parent

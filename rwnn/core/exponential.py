@@ -1,0 +1,54 @@
+"""The exponential of many values, which is most of the time that a small network takes."""
+
+from __future__ import annotations
+
+from functools import cache
+
+import numpy as np
+from numpy.lib.introspect import opt_func_info
+
+from . import Array
+
+# With AVX2 and no more, NumPy's float64 exp goes value by value, and its tanh is slower still.
+_KERNEL = opt_func_info("^tanh$", "float64").get("tanh", {}).get("dd", {}).get("current", "")
+NUMPY_IS_SLOW = "AVX2" in _KERNEL or "X86_V3" in _KERNEL
+
+# The table's steps are many and short. On fewer values, threads would queue for the interpreter.
+_FEWEST_VALUES = 80_000
+_STEPS_PER_UNIT = 2048
+_REACH = 48
+# Adding this rounds a value to a whole step, and leaves the number of steps in its low bits.
+_ROUNDER = 1.5 * 2**52 / _STEPS_PER_UNIT
+_FIRST_ENTRY = int(np.float64(_ROUNDER - _REACH).view(np.int64))
+
+
+@cache
+def _sixths() -> Array:
+    return np.exp(np.arange(-_REACH, _REACH, 1 / _STEPS_PER_UNIT)) / 6
+
+
+def tabulated_exp(x: Array) -> None:
+    """In place, for float64 values within the table's reach, to a few units in the last place.
+
+    With x = step + r and s = 1 + r, exp(x) is exp(step) (s^3 + 3 s + 2) / 6: Taylor's cubic in r.
+    """
+    rounded = x + _ROUNDER
+    cubic = rounded - (_ROUNDER + 1)
+    x -= cubic
+    np.square(x, out=cubic)
+    cubic += 3
+    cubic *= x
+    cubic += 2
+    entries = rounded.view(np.int64)
+    entries -= _FIRST_ENTRY
+    _sixths().take(entries, out=x, mode="clip")  # the one mode that does not buffer and check
+    x *= cubic
+
+
+def exp(x: Array) -> None:
+    """In place."""
+    is_worth_it = NUMPY_IS_SLOW and x.size >= _FEWEST_VALUES and x.itemsize == 8
+    if is_worth_it and x.max() < _REACH - 1 and x.min() > -_REACH:
+        tabulated_exp(x)
+    else:
+        np.exp(x, out=x)
