@@ -8,7 +8,7 @@ import os
 import reprlib
 import sys
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from types import FrameType
@@ -33,7 +33,7 @@ def refusal(name: str, value: Any, allowed: str) -> ValueError:
 
 
 def is_number(value: Any) -> bool:
-    return isinstance(value, numbers.Real) and not isinstance(value, bool)
+    return isinstance(value, (int, float, numbers.Real)) and not isinstance(value, bool)
 
 
 def whole(name: str, value: Any, low: float = 1, high: float = math.inf) -> int:
@@ -137,11 +137,12 @@ def memory_bytes() -> float:
     return installed if limit == "max" else min(installed, int(limit))
 
 
-def require_memory(what: str, floats: float) -> None:
+def require_memory(what: str | Callable[[], str], floats: float) -> None:
     """Refuse, before allocating, work that needs more float64 values than the machine holds."""
     if 8 * floats > memory_bytes():
+        subject = what() if callable(what) else what
         raise ValueError(
-            f"{what} would need about {8 * min(floats, 1e300) / 1e9:,.6g} GB of memory, "
+            f"{subject} would need about {8 * min(floats, 1e300) / 1e9:,.6g} GB of memory, "
             f"and this machine has {memory_bytes() / 1e9:,.1f} GB."
         )
 

@@ -8,13 +8,15 @@ import numpy as np
 from numpy.lib.introspect import opt_func_info
 
 from . import Array
+from .threads import is_threads_task
 
 # With AVX2 and no more, NumPy's float64 exp goes value by value, and its tanh is slower still.
 _KERNEL = opt_func_info("^tanh$", "float64").get("tanh", {}).get("dd", {}).get("current", "")
 NUMPY_IS_SLOW = "AVX2" in _KERNEL or "X86_V3" in _KERNEL
 
-# The table's steps are many and short. On fewer values, threads would queue for the interpreter.
-_FEWEST_VALUES = 80_000
+# The table takes many short calls. Threads need them longer, or they would queue for the interpreter.
+_FEWEST_VALUES = 12_000
+_FEWEST_VALUES_IN_THREADS = 80_000
 _STEPS_PER_UNIT = 2048
 _REACH = 48
 # Adding this rounds a value to a whole step, and leaves the number of steps in its low bits.
@@ -47,7 +49,8 @@ def tabulated_exp(x: Array) -> None:
 
 def exp(x: Array) -> None:
     """In place."""
-    is_worth_it = NUMPY_IS_SLOW and x.size >= _FEWEST_VALUES and x.itemsize == 8
+    fewest = _FEWEST_VALUES_IN_THREADS if is_threads_task() else _FEWEST_VALUES
+    is_worth_it = NUMPY_IS_SLOW and x.size >= fewest and x.itemsize == 8
     if is_worth_it and x.max() < _REACH - 1 and x.min() > -_REACH:
         tabulated_exp(x)
     else:

@@ -24,10 +24,15 @@ _POWERS = np.cumprod(np.array([1] + [69069] * (_DISCARDED + _WORDS), np.uint32),
 _SHIFTS = np.cumsum(_POWERS[:-1], dtype=np.uint32)
 
 
+def _state(words: Array, position: int) -> Array:
+    state = np.zeros(_WORDS + 2, np.int64)
+    state[:_WORDS], state[_WORDS] = words, position
+    return state
+
+
 def seed_state(seed: int) -> Array:
     """The state that R's `set.seed` gives."""
-    steps = _POWERS[1:] * np.uint32(seed % 2**32) + _SHIFTS
-    return np.concatenate([steps[_DISCARDED:], [_WORDS, 0]])
+    return _state(_POWERS[1 + _DISCARDED :] * np.uint32(seed % 2**32) + _SHIFTS[_DISCARDED:], _WORDS)
 
 
 class _Unseeded(ISeedSequence):
@@ -59,7 +64,7 @@ class Stream:
         with self.lock:
             if self._known is None or self._since > MOST_SKIPPED:
                 engine = self._engine.state["state"]
-                self._known, self._since = np.concatenate([engine["key"], [engine["pos"], 0]]), 0
+                self._known, self._since = _state(engine["key"], engine["pos"]), 0
             state = self._known.copy()
             state[-1] = self._since
         return state
@@ -85,7 +90,8 @@ class Stream:
         values = raw[::digits]
         for digit in range(1, digits):
             values = (values << 16) | raw[digit::digits]
-        return values & ((1 << bits) - 1)
+        values &= (1 << bits) - 1
+        return values
 
     # The samplers ask for no more candidates than they are sure to use, so the stream stays R's.
     def _until_accepted(self, n: int, size: int) -> Array:

@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from contextvars import ContextVar
+from contextvars import Context, ContextVar
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
@@ -150,6 +150,11 @@ def requested_threads() -> int:
     return _thread_count(call.n_jobs) if call else 1
 
 
+def is_threads_task() -> bool:
+    """Whether this work is of a kind that threads share, however many there happen to be."""
+    return _call.get() is None
+
+
 def ordered_map(
     function: Callable[[Item], Result],
     items: Iterable[Item],
@@ -158,14 +163,17 @@ def ordered_map(
     floats_each: int = 1,
 ) -> Iterator[Result]:
     """Yield `function` of each of the `count` items, in order. Items are made in the calling thread."""
-    threads = requested_threads() if threaded and count > 1 else 1
+    threaded = threaded and count > 1
+    threads = requested_threads() if threaded else 1
     threads = max(1, min(threads, int(checks.memory_bytes() / (64 * floats_each))))
     pending: deque[Future[Result]] = deque()
     with stage(count) as advance:
         try:
             for item in items:
-                if threads == 1:
+                if not threaded:
                     yield function(item)
+                elif threads == 1:  # as bare a context as a pool's thread has
+                    yield Context().run(function, item)
                 else:
                     pending.append(_pool(threads).submit(function, item))
                     if len(pending) < 2 * threads:

@@ -90,8 +90,10 @@ class Recipe:
         )
         columns = 1 + rows.inputs * control.combine_input + seen + rows.targets
         solving = 5 * columns * min(columns, rows.count) * control.include_estimate
-        what = f"n_hidden={checks.shown(list(sizes))}" + f" with B={members:,}" * (members > 1)
-        checks.require_memory(what, (members + 3) * (weights + columns * rows.targets + 1000) + solving)
+        checks.require_memory(
+            lambda: f"n_hidden={checks.shown(list(sizes))}" + f" with B={members:,}" * (members > 1),
+            (members + 3) * (weights + columns * rows.targets + 1000) + solving,
+        )
         seconds = 6e-9 * sum(sizes) + 5e-11 * weights + 3e-11 * columns**2
         seconds *= (1 + 3 * (self.objective.lambda_ is None)) * (
             1 + len(sizes) * (self.pretraining is not None)

@@ -23,6 +23,7 @@ Sum = TypeVar("Sum")
 
 _NUMBER_OBJECTS = ("floating", "integer", "mixed-integer-float", "decimal")
 _FEW_CELLS = 5000
+_FEW_NUMBERS = 100_000
 _ROWS_COPIED = 16_384
 NO_NUMBERS = number([])
 
@@ -167,9 +168,12 @@ class Table:
     @cached_property
     def _cells(self) -> Array | None:
         """All of a small frame as one array, which is quicker to get than its dtypes or one column."""
-        if self._frame is None or (self.rows or 0) * len(self.position) > _FEW_CELLS:
+        cells = (self.rows or 0) * len(self.position)
+        if self._frame is None or cells > _FEW_NUMBERS:
             return None
-        return self._frame.to_numpy()
+        if cells <= _FEW_CELLS:
+            return self._frame.to_numpy()
+        return self._frame.to_numpy(np.float64) if all(self._is_plain) else None
 
     @property
     def whole(self) -> Table:
@@ -215,7 +219,12 @@ class Table:
             return self._values[name]
         position = self._find(name)
         cells = None if self._cells is None else self._cells[:, position]
-        if cells is not None and self._known_kinds and set(map(type, cells.tolist())) == {str}:
+        if (
+            cells is not None
+            and cells.dtype == object
+            and self._known_kinds
+            and set(map(type, cells.tolist())) == {str}
+        ):
             codes = {string: code for code, string in enumerate(dict.fromkeys(cells.tolist()))}
             return self.add(name, Value("text", np.array([codes[cell] for cell in cells]), tuple(codes)))
         if cells is not None and cells.dtype == np.float64 and self.is_plain(name):
@@ -243,7 +252,7 @@ class Table:
             return None
         positions = [self.position[name] for name in names]
         if self._cells is not None:
-            cells = self._cells.take(positions, axis=1)
+            cells = self._cells.T[positions].T
             kind = cells.dtype.kind
             are_numbers = kind in "fiu" or (
                 kind == "O" and infer_dtype(cells.ravel(), False) in _NUMBER_OBJECTS

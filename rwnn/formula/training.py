@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -144,10 +145,23 @@ def _classes(response: Variable, example: Value, found: Survey, kind: str | None
 
 
 def _require_room(spec: Spec, rows: int) -> None:
-    widest = max(spec.terms, key=spec.term_width)
-    name = ":".join(spec.variables[k].label for k, _ in widest)
-    what = f"A design of {spec.width:,} columns ({spec.term_width(widest):,} from the term {name})"
+    def what() -> str:
+        widest = max(spec.terms, key=spec.term_width)
+        name = ":".join(spec.variables[k].label for k, _ in widest)
+        return f"A design of {spec.width:,} columns ({spec.term_width(widest):,} from the term {name})"
+
     checks.require_memory(what, spec.width * (rows + 20))  # the names take room too
+
+
+@lru_cache(maxsize=8)  # loops over folds and settings give one formula again and again
+def _read(formula: str, columns: tuple[str, ...] | None, weights: str | None) -> tuple[Node, Node, Expansion]:
+    left, right = parse(formula)
+    taken = {node.name for node in names_in(left)} | {weights}
+    return (
+        left,
+        right,
+        Expansion(left, right, None if columns is None else [n for n in columns if n not in taken]),
+    )
 
 
 def learn(
@@ -163,11 +177,7 @@ def learn(
     `weights` names the column of sample weights, which `.` leaves out.
     """
     with locating(formula):
-        left, right = parse(formula)
-        taken = {node.name for node in names_in(left)} | {weights}
-        expansion = Expansion(
-            left, right, [n for n in source.position if n not in taken] if has_data else None
-        )
+        left, right, expansion = _read(formula, tuple(source.position) if has_data else None, weights)
         compiler, table = Compiler(source, scope), source.whole
         if table is not None and table.rows is None:
             _count_rows(table, compiler, left)

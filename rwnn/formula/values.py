@@ -5,7 +5,7 @@ from __future__ import annotations
 import numbers
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -50,7 +50,7 @@ class Value:
         return any_per_row(np.isnan(self.data))
 
     def __getitem__(self, rows: Array | slice) -> Value:
-        return replace(self, data=self.data[rows])
+        return Value(self.kind, self.data[rows], self.levels, self.names)
 
     def numbers(self) -> Array:
         if self.is_coded:

@@ -13,7 +13,7 @@ from ..formula.table import Table, columns_of
 
 
 def is_dask(data: Any) -> bool:
-    return hasattr(data, "__dask_graph__")
+    return hasattr(type(data), "__dask_graph__")
 
 
 def _from_matrix(spec: Spec, newdata: Any) -> Array:
