@@ -56,7 +56,7 @@ def refitted_chain(
 ) -> list[Fit]:
     """The chain of the same networks and objectives, on these rows."""
     objective = fits[0].objective
-    batches = list(runs([fit.network for fit in fits], values_per_row(rows, objective)))
+    batches = runs([fit.network for fit in fits], values_per_row(rows, objective))
 
     def members() -> Iterator[Prepared]:
         for run in batches:

@@ -5,8 +5,7 @@ A bundle is a `Network` or a `Fit` whose arrays have the members as their second
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from itertools import groupby
 
 import numpy as np
@@ -19,16 +18,21 @@ _VALUES_PER_ROW = 600  # of a bundle that will see any number of rows
 _MOST_WEIGHTS = 200_000  # a bundle is a copy
 
 
-def runs(networks: Sequence[Network], values_per_row: int = _VALUES_PER_ROW) -> Iterator[slice]:
+def bundle_size(values: int, weights: int, values_per_row: int) -> int:
+    """How many networks to bundle, of these values per row and this many weights each."""
+    return max(min(values_per_row // values, _MOST_WEIGHTS // weights), 1)
+
+
+def runs(networks: Sequence[Network], values_per_row: int = _VALUES_PER_ROW) -> list[slice]:
     """Cut the networks into runs that can each be a bundle."""
-    start = 0
+    found, start = [], 0
     for _, alike in groupby(networks, lambda network: network.form):
         first, *others = alike
         weights = sum(layer.weights.size for layer in first.layers)
-        size = max(min(values_per_row // first.cost.values, _MOST_WEIGHTS // weights), 1)
-        stop = start + 1 + len(others)
-        yield from (slice(k, min(k + size, stop)) for k in range(start, stop, size))
+        size, stop = bundle_size(first.cost.values, weights, values_per_row), start + 1 + len(others)
+        found += [slice(k, min(k + size, stop)) for k in range(start, stop, size)]
         start = stop
+    return found
 
 
 def side_by_side(matrices: Sequence[Array]) -> Array:
@@ -44,17 +48,9 @@ def bundled(networks: Sequence[Network]) -> Network:
         Layer(side_by_side([n.layers[depth].weights for n in networks]), layer.bias, layer.activation)
         for depth, layer in enumerate(first.layers)
     )
-    return replace(first, layers=tuple(layers))
+    return Network(first.inputs, tuple(layers), first.combine_input, first.combine_hidden, first.scaling)
 
 
-def bundled_fits(fits: Sequence[Fit]) -> list[Fit]:
-    """The same members in the same order, in as few bundles as suit."""
-    networks = [fit.network for fit in fits]
-    return [
-        replace(
-            fits[run.start],
-            network=bundled(networks[run]),
-            coefficients=side_by_side([fit.coefficients for fit in fits[run]]),
-        )
-        for run in runs(networks)
-    ]
+def bundled_fit(fits: Sequence[Fit]) -> Fit:
+    coefficients = side_by_side([fit.coefficients for fit in fits])
+    return Fit(bundled([fit.network for fit in fits]), fits[0].objective, coefficients, fits[0].sigma)

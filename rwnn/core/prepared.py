@@ -16,10 +16,12 @@ from . import Array
 from .bundles import bundled
 from .network import Network
 from .problem import Fit, Objective, Problem, residual_sigma
-from .rows import BLOCK_VALUES, Rows, RowSet
+from .rows import Rows, RowSet
 from .solvers import TRUSTED_ERROR, Cholesky, penalty, rank_cutoff
 from .summaries import EPS
 from .tuning import solve
+
+MOST_VALUES = 1_000_000  # among the features of one bundle
 
 
 class Task(NamedTuple):
@@ -42,7 +44,7 @@ class _Ridge:
             beta = self.system.solve(features @ (self.weights[:, None] * y))
             predicted = features.T @ beta
             squares = self.weights @ np.square(y - predicted)
-        if not max(squares.tolist()) < 1e290:
+        if not sum(squares.tolist()) < 1e290:
             return None
         return beta, predicted, residual_sigma(squares, self.size, len(beta))
 
@@ -101,7 +103,7 @@ def _weights(tasks: Sequence[Task], rows: Rows) -> Array:
 
 def _factored(tasks: Sequence[Task], features: Array, weights: Array) -> Iterator[Prepared]:
     """`features` are (members, features, rows)."""
-    if tasks[0].objective.is_l1 or features.shape[2] < features.shape[1]:
+    if features.shape[2] < features.shape[1]:
         return map(Prepared, tasks, features)
     with np.errstate(all="ignore"):
         scaled = features if (weights == 1).all() else features * np.sqrt(weights)[:, None]
@@ -112,10 +114,9 @@ def _factored(tasks: Sequence[Task], features: Array, weights: Array) -> Iterato
 
 def values_per_row(rows: RowSet, objective: Objective) -> int:
     """How many values may be held for every one of these rows."""
-    # The search for lambda tells identical rows by their inputs, and float32 is for rows that are many.
-    if not isinstance(rows, Rows) or objective.lambda_ is None or objective.dtype != "float64":
-        return 0
-    return BLOCK_VALUES // rows.count
+    # The lasso and the search for lambda take far longer than the steps that are saved here.
+    is_plain = objective.lambda_ is not None and not objective.is_l1 and objective.dtype == "float64"
+    return MOST_VALUES // rows.count if is_plain and isinstance(rows, Rows) else 0
 
 
 def _are_few(rows: RowSet, task: Task) -> TypeGuard[Rows]:

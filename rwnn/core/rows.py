@@ -19,7 +19,7 @@ from .threads import SHORTEST_TASK_SECONDS, ordered_map
 
 Sum = TypeVar("Sum")
 
-BLOCK_VALUES = 500_000
+_BLOCK_VALUES = 500_000
 _LARGEST_BLOCK_VALUES = 8_000_000
 
 
@@ -37,9 +37,9 @@ def plain_cost(values: int) -> Cost:
 
 
 def block_slices(count: int, cost: Cost) -> list[slice]:
-    if count * cost.seconds < 2 * SHORTEST_TASK_SECONDS and count * cost.values <= BLOCK_VALUES:
+    if count * cost.seconds < 2 * SHORTEST_TASK_SECONDS and count * cost.values <= _BLOCK_VALUES:
         return [slice(0, count)]
-    size = max(BLOCK_VALUES // cost.values, min(2000, _LARGEST_BLOCK_VALUES // cost.values), cost.least_rows)
+    size = max(_BLOCK_VALUES // cost.values, min(2000, _LARGEST_BLOCK_VALUES // cost.values), cost.least_rows)
     size = max(size, min(4 * math.isqrt(cost.result_values), 2 * _LARGEST_BLOCK_VALUES // cost.values))
     # A short pass is still cut up, if each piece is worth a thread.
     pieces = min(4, int(count * cost.seconds / SHORTEST_TASK_SECONDS), count // cost.least_rows)

@@ -35,7 +35,7 @@ class Cholesky:
     """A positive definite system, scaled to unit diagonal where its condition had to be estimated."""
 
     triangle: Array
-    scale: Array | float
+    scale: Array | None
     sensitivity: float  # by how much a relative error in the matrix can grow in the solution
 
     @staticmethod
@@ -54,7 +54,7 @@ class Cholesky:
         if not 0 < largest < 1e300:
             return None
         is_safe = not estimate and lambda_suffices(largest, lambda_)
-        scale: Array | float = 1.0
+        scale = None
         if not is_safe:
             diagonal[diagonal == 0] = largest  # a dead column's coefficient is zero whatever stands here
             least, trace, scale = diagonal.min(), diagonal.sum(), diagonal[:, None] ** -0.5
@@ -71,6 +71,8 @@ class Cholesky:
         return Cholesky(triangle, scale, 1 / smallest_eigenvalue)
 
     def solve(self, right: Array) -> Array:
+        if self.scale is None:
+            return lapack.dpotrs(self.triangle, right, lower=True)[0]
         return self.scale * lapack.dpotrs(self.triangle, self.scale * right, lower=True)[0]
 
 

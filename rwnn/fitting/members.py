@@ -9,8 +9,9 @@ from collections.abc import Callable, Generator, Iterable
 from typing import NamedTuple, TypeVar
 
 from ..core import Array
+from ..core.bundles import bundle_size
 from ..core.draws import Draw
-from ..core.prepared import Task, values_per_row
+from ..core.prepared import MOST_VALUES, Task, values_per_row
 from ..core.rows import Rows, RowSet
 from ..core.stream import current
 from ..core.threads import ordered_map, threads_suit_members
@@ -18,7 +19,7 @@ from .recipe import Recipe
 
 Result = TypeVar("Result")
 
-_FEWEST_BATCHES = 4
+_FEWEST_BATCHES = 4  # so that threads have something to share
 
 
 class _Drawn(NamedTuple):
@@ -36,12 +37,19 @@ def _draw(recipe: Recipe, rows: RowSet, method: str) -> _Drawn:
     return _Drawn(state, bootstrap, recipe.draw(rows.inputs, r_takes_a_third=method != "boosting"))
 
 
+def _batch_size(recipe: Recipe, rows: RowSet, B: int) -> int:
+    if recipe.pretraining:  # which is slow enough alone
+        return 1
+    values, weights = 1 + rows.inputs + sum(recipe.n_hidden), recipe.hidden_weights(rows.inputs)
+    size = bundle_size(values, weights, values_per_row(rows, recipe.objective))
+    return min(size, -(-B // _FEWEST_BATCHES))
+
+
 def each_member(
     recipe: Recipe, rows: RowSet, B: int, method: str, work: Callable[[list[Task]], Iterable[Result]]
 ) -> Generator[tuple[Result, Array | None]]:
     """For each member in order, what `work` on its batch gives, and the state that replays its bootstrap."""
-    values = 1 + rows.inputs + sum(recipe.n_hidden)
-    size = max(min(values_per_row(rows, recipe.objective) // values, B // _FEWEST_BATCHES), 1)
+    size = _batch_size(recipe, rows, B)
 
     def task(drawn: _Drawn) -> Task:
         seen = rows.resampled(drawn.bootstrap) if recipe.shapes_layers_by_rows else rows
@@ -53,5 +61,5 @@ def each_member(
     starts = range(0, B, size)
     batches = ([_draw(recipe, rows, method) for _ in range(min(size, B - start))] for start in starts)
     threaded = isinstance(rows, Rows) and threads_suit_members(size * recipe.seconds_per_row * rows.count)
-    for results in ordered_map(finished, batches, len(starts), threaded):
+    for results in ordered_map(finished, batches, len(starts), threaded, 4 * MOST_VALUES):
         yield from results

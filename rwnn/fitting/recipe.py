@@ -66,6 +66,9 @@ class Recipe:
     def shapes_layers_by_rows(self) -> bool:
         return self.pretraining is not None or self.distribution.source == "orthogonal"
 
+    def hidden_weights(self, inputs: int) -> int:
+        return sum((below + 1) * neurons for below, neurons in zip((inputs, *self.n_hidden), self.n_hidden))
+
     def require_estimates(self, ensemble: str) -> None:
         if not self.control.include_estimate:
             raise checks.refusal(
@@ -80,7 +83,7 @@ class Recipe:
         control, sizes = self.control, self.n_hidden
         if control.n_features is not None:
             checks.whole("n_features", control.n_features, 1, rows.inputs)
-        weights = sum((incoming + 1) * neurons for incoming, neurons in zip((rows.inputs, *sizes), sizes))
+        weights = self.hidden_weights(rows.inputs)
         seen = (
             sum(sizes)
             if control.combine_hidden

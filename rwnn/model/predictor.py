@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..core import Array
-from ..core.bundles import bundled_fits
+from ..core.bundles import bundled_fit, runs
 from ..core.caching import cached_property
 from ..core.problem import Fit
 from ..core.rows import Cost, fill_blocks
@@ -49,70 +49,73 @@ class Predictor:
         self._merged = _merged(fits) if share_layers else None
 
     @cached_property
-    def _bundles(self) -> list[Fit]:
-        return [self._merged] if self._merged else bundled_fits(self.fits)
+    def _runs(self) -> list[slice]:
+        return runs([fit.network for fit in self.fits])
 
-    @cached_property
-    def _weighted(self) -> Predictor:
-        """Without the members that add nothing to the mean."""
-        kept = np.flatnonzero(self.weights).tolist()
-        if self._merged or len(kept) in (0, len(self.fits)):
-            return self
-        return Predictor([self.fits[k] for k in kept], self.weights[kept])
+    def _bundles(self) -> list[Fit]:
+        """Made for each call: they are copies, and would miss a change to a member's weights."""
+        if self._merged or self._is_alone:
+            return [self._merged or self.fits[0]]
+        return [bundled_fit(self.fits[run]) for run in self._runs]
 
     @cached_property
     def _cost(self) -> Cost:
-        costs = [fit.network.cost for fit in self._bundles]
+        costs = [fit.network.cost for fit in self._bundles()]
         values = max(cost.values for cost in costs) + len(self.fits) * self.targets
         return Cost(values, sum(cost.seconds for cost in costs))
 
-    def _members(self, X: Any) -> Array:
+    def _outputs(self, bundle: Fit, X: Any) -> Array:
         """(members, rows, targets) of one block."""
-        if self._merged:
-            return self._merged.predict(X).reshape(X.shape[0], len(self.fits), self.targets).swapaxes(0, 1)
-        return np.concatenate([bundle.predict(X) for bundle in self._bundles])
+        outputs = bundle.predict(X)
+        if outputs.ndim == 3:
+            return outputs
+        return outputs.reshape(X.shape[0], len(self.fits), self.targets).swapaxes(0, 1)
 
-    def _mean(self, X: Any) -> Array:
+    def _members(self, bundles: list[Fit], X: Any) -> Array:
+        return np.concatenate([self._outputs(bundle, X) for bundle in bundles])
+
+    def _mean(self, bundles: list[Fit], X: Any) -> Array:
         if self._is_alone:
-            return self.fits[0].predict(X)
-        if self._merged:
-            return np.tensordot(self.weights, self._members(X), 1)
+            return bundles[0].predict(X)
         total, first = np.zeros(self.targets * X.shape[0]), 0
-        for bundle in self._bundles:
-            members = bundle.predict(X).mT
-            total += self.weights[first : first + len(members)] @ members.reshape(len(members), -1)
+        for bundle in bundles:
+            members = self._outputs(bundle, X).mT
+            total += self.weights[first : first + len(members)] @ members.reshape(len(members), len(total))
             first += len(members)
-        return total.reshape(self.targets, -1).T
+        return total.reshape(self.targets, X.shape[0]).T
 
-    def _std(self, X: Any) -> Array:
-        members, count = self._members(X), np.count_nonzero(self.weights > NEGLIGIBLE_WEIGHT)
+    def _std(self, bundles: list[Fit], X: Any) -> Array:
+        members, count = self._members(bundles, X), np.count_nonzero(self.weights > NEGLIGIBLE_WEIGHT)
         if count < 2:
             return np.full(members.shape[1:], np.nan)
         members -= np.tensordot(self.weights, members, 1)
         members *= members
         return np.sqrt(np.tensordot(self.weights, members, 1) / ((count - 1) / count * self.weights.sum()))
 
-    def _fill(self, out: Array, X: Any, function: Callable[[Any], Array]) -> Array:
+    def _fill(self, out: Array, X: Any, function: Callable[[list[Fit], Any], Array]) -> Array:
+        bundles = self._bundles()
         if len(out) * self._cost.seconds < _INSTANT_SECONDS:
-            out[:] = function(X)
+            out[:] = function(bundles, X)
             return out
         with working("predict"):
-            return fill_blocks(out, lambda block: function(X[block]), self._cost)
+            return fill_blocks(out, lambda block: function(bundles, X[block]), self._cost)
 
     def mean(self, X: Any) -> Array:
-        weighted = self._weighted
-        return weighted._fill(np.empty((X.shape[0], self.targets)), X, weighted._mean)
+        if not (self._is_alone or self._merged or self.weights.all()) and self.weights.any():
+            kept = np.flatnonzero(self.weights).tolist()
+            return Predictor([self.fits[k] for k in kept], self.weights[kept]).mean(X)
+        return self._fill(np.empty((X.shape[0], self.targets)), X, self._mean)
 
     def std(self, X: Any) -> Array:
         return self._fill(np.empty((X.shape[0], self.targets)), X, self._std)
 
     def members(self, X: Any) -> Array:
         out = np.empty((len(self.fits), X.shape[0], self.targets))
-        self._fill(out.swapaxes(0, 1), X, lambda block: self._members(block).swapaxes(0, 1))
+        self._fill(out.swapaxes(0, 1), X, lambda *block: self._members(*block).swapaxes(0, 1))
         return out
 
     def votes(self, X: Any, t: float | None, b: float | None) -> Array:
-        def vote(block: Any) -> Array:
-            return majority(answer_codes(self._members(block), t, b), self.targets)
+        def vote(bundles: list[Fit], block: Any) -> Array:
+            return majority(answer_codes(self._members(bundles, block), t, b), self.targets)
 
         return self._fill(np.empty(X.shape[0], np.intp), X, vote)

@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 import rwnn as rw
+from rwnn.core import exponential
 from rwnn.core.activations import activate
 
 from ..support import DEFINITIONS, SMALL, rmse, with_ones
@@ -20,6 +21,30 @@ def test_activations_follow_their_definitions_and_stay_finite(name):
     x = np.concatenate([np.linspace(-40, 40, 80_001), [1e-12, -1e-9, 800, -800, 9e99, -9e99]])
     np.testing.assert_allclose(activated(name, x), DEFINITIONS[name](x), 1e-12, 1e-15)
     assert np.isnan(activated(name, np.full(3000, np.nan))).all()
+
+
+def test_the_tabulated_exponential_is_right_to_a_few_last_places():
+    halfway = (np.arange(-96_000, 96_000) + 0.5) / 2048  # the farthest from the table's entries
+    x = np.concatenate([np.random.default_rng(0).uniform(-47.99, 46.99, 200_000), halfway, [0, 1e-300]])
+    expected = np.exp(x)
+    exponential.tabulated_exp(x)
+    np.testing.assert_allclose(x, expected, 1e-15)
+
+
+@pytest.mark.parametrize("outlier", [0, 46.9, 47.9999, 48, -47.9999, -48.1, 700, -1e300, -np.inf, np.nan])
+def test_the_exponential_leaves_the_table_beyond_its_reach(outlier, monkeypatch):
+    monkeypatch.setattr(exponential, "NUMPY_IS_SLOW", True)
+    x = np.append(np.linspace(-5, 5, 100_000), outlier)
+    expected = np.exp(x)
+    exponential.exp(x)
+    np.testing.assert_allclose(x, expected, 1e-15)
+
+
+@pytest.mark.parametrize("name", ["sigmoid", "tanh", "silu", "softplus", "gaussian"])
+def test_activations_through_the_table_follow_their_definitions(name, monkeypatch):
+    monkeypatch.setattr(exponential, "NUMPY_IS_SLOW", True)
+    x = np.linspace(-6.5, 6.5, 300_001)
+    np.testing.assert_allclose(activated(name, x), DEFINITIONS[name](x), 1e-12)
 
 
 def test_tanh_keeps_its_relative_precision_near_zero():

@@ -27,13 +27,17 @@ def blas_threads():
         (rw.bag_rwnn, {"B": 5}),
         (rw.boost_rwnn, {"B": 3}),
         (rw.stack_rwnn, {"B": 3, "optimise": True, "lambda_": 1}),
+        (rw.bag_rwnn, {"B": 12, "lambda_": 1}),
+        (rw.boost_rwnn, {"B": 12, "lambda_": 1}),
         (rw.ed_rwnn, {}),
     ],
 )
-def test_the_model_is_the_same_on_any_number_of_threads(fitter, arguments, monkeypatch):
+@pytest.mark.parametrize("rows", [3000, 20_000])
+def test_the_model_is_the_same_on_any_number_of_threads(fitter, arguments, rows, monkeypatch):
     monkeypatch.setattr(threads, "_usable_cores", lambda: 5)
     one, *more = (
-        fitter("y ~ .", DATA, [30, 10], seed=1, n_jobs=n, **arguments).predict(n_jobs=n) for n in (1, 2, 5)
+        fitter("y ~ .", DATA[:rows], [30, 10], seed=1, n_jobs=n, **arguments).predict(n_jobs=n)
+        for n in (1, 2, 5)
     )
     assert all(np.array_equal(one, other) for other in more)
 

@@ -1,0 +1,88 @@
+"""Members that are fitted or predicted together give what each gives alone."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings, strategies as st
+
+import rwnn as rw
+from rwnn.core import prepared
+
+from ..support import DEFINITIONS, SMALL, dense_features, dense_ridge, noisy
+
+CONTROLS = st.fixed_dictionaries(
+    {
+        "activation": st.sampled_from(sorted(DEFINITIONS)),
+        "bias_hidden": st.booleans(),
+        "bias_output": st.booleans(),
+        "combine_input": st.booleans(),
+        "combine_hidden": st.booleans(),
+        "standardize": st.booleans(),
+    }
+)
+LAYERS = st.lists(st.integers(1, 6), min_size=1, max_size=3)
+FORMULAS = st.sampled_from(["y ~ a", "y ~ .", "cbind(y, c) ~ a + b"])
+
+
+@settings(max_examples=60)
+@given(
+    st.sampled_from([rw.bag_rwnn, rw.boost_rwnn, rw.stack_rwnn]),
+    FORMULAS,
+    LAYERS,
+    CONTROLS,
+    st.sampled_from([6, 20, 90]),
+    st.booleans(),
+    st.sampled_from([0.01, 5]),
+)
+def test_bundled_members_are_fitted_as_lone_ones(fitter, formula, n_hidden, control, rows, weighted, lambda_):
+    data, weights = noisy(rows), np.arange(rows) % 3 * 0.7 if weighted else None
+
+    def fit():
+        return fitter(
+            formula, data, n_hidden, lambda_, B=9, control=control, sample_weight=weights, seed=rows
+        )
+
+    together = fit()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(prepared, "MOST_VALUES", 0)
+        alone = fit()
+    for one, other in zip(together.models, alone.models, strict=True):
+        np.testing.assert_allclose(one.predict(data), other.predict(data), atol=1e-7)
+        np.testing.assert_allclose(one.sigma, other.sigma, 1e-6, 1e-7)
+
+
+@pytest.mark.parametrize("lambda_", [0, 1e-7])
+def test_an_ill_conditioned_member_leaves_the_short_route(lambda_):
+    data = SMALL.assign(X1=SMALL.X1 + 300)
+    for member in rw.stack_rwnn("y ~ .", data, 25, lambda_, B=8, seed=1).models:
+        features, y = dense_features(member, data.drop(columns="y").to_numpy()), data[["y"]].to_numpy()
+        np.testing.assert_allclose(
+            member.predict(data), (features @ dense_ridge(features, y, lambda_))[:, 0], atol=1e-4
+        )
+
+
+@pytest.mark.parametrize("fitter", [rw.bag_rwnn, rw.boost_rwnn, rw.stack_rwnn])
+def test_overflow_in_a_bundle_is_explained(fitter):
+    for formula in ["cbind(y, I(y * 1e200)) ~ X1", "y ~ I(X1 * 1e200)"]:
+        with pytest.raises(ValueError, match="overflow when squared"):
+            fitter(formula, SMALL, 4, 1, B=8, type="regression", seed=1)
+
+
+@given(FORMULAS, st.lists(LAYERS, min_size=1, max_size=3), CONTROLS, st.sampled_from([0, 1, 7]))
+def test_members_of_mixed_forms_predict_in_their_order(formula, forms, control, rows):
+    data = noisy(30)
+    bags = [rw.bag_rwnn(formula, data, n_hidden, 1, B=3, control=control, seed=1) for n_hidden in forms]
+    members = tuple(member for bag in bags for member in bag.models)
+    weights = np.arange(len(members)) % 4 / 10
+    model, new = replace(bags[0], models=members, weights=weights), noisy(rows, 1)
+    each = np.array([member.predict(new) for member in members])
+    np.testing.assert_allclose(model.predict(new, "all"), each, atol=1e-12)
+    np.testing.assert_allclose(model.predict(new), np.tensordot(weights, each, 1), atol=1e-12)
+
+
+def test_a_change_to_a_members_weights_reaches_the_next_prediction():
+    model = rw.bag_rwnn("y ~ .", SMALL, 5, 1, B=4, seed=1)
+    before = model.predict(type="all")
+    model.models[2].weights.beta[:] *= 2
+    np.testing.assert_allclose(model.predict(type="all"), before * [[1], [1], [2], [1]])
