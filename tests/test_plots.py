@@ -64,3 +64,18 @@ def test_bad_requests_leave_no_figure(kind, options, message):
     with pytest.raises(ValueError, match=message):
         rw.rwnn("y ~ .", SMALL, 3).plot(kind, **options)
     assert not plt.get_fignums()
+
+
+@pytest.mark.parametrize(
+    "term", ["interaction(f, k, drop = TRUE)", "factor(k + (f == 'u'))", "I(1 / (k + (f == 'u')))"]
+)
+@pytest.mark.parametrize("response", ["y", "I(y > 0)"])
+def test_made_up_rows_that_the_formula_cannot_code_are_left_out(term, response):
+    # Training never has ("v", 0), but shuffling or varying k makes it.
+    data = noisy(150).assign(f=["u", "u", "v"] * 50, k=[0, 1, 1] * 50)
+    model = rw.rwnn(f"{response} ~ a + {term}", data, 10, 0.1, seed=1)
+    rises = [bar.get_width() for bar in model.plot("importance").patches]
+    assert len(rises) == 3 and np.isfinite(rises).all()
+    assert np.isfinite(model.plot("effect", plt.subplots()[1], variable="k").lines[0].get_ydata()).all()
+    with pytest.raises(ValueError, match=r"not in the training data|infinite"):
+        model.predict({"a": [0], "f": ["v"], "k": [0]})

@@ -17,7 +17,7 @@ from .program import Column, Program, blaming, columns_read, run
 from .syntax import locating
 from .table import Table
 from .terms import Coded
-from .values import Level, Value, any_per_row, level_text
+from .values import Level, Value, any_per_row, level_text, unseen_as_missing
 
 
 @cache
@@ -220,6 +220,17 @@ class Spec:
         if evaluated.others or not evaluated.plain_is_finite:
             self._evaluator.refuse_infinite(evaluated, evaluated.others)
         return self.assemble(evaluated), evaluated.incomplete
+
+    def design_where_possible(self, table: Table) -> Array:
+        """X for made-up rows. One that has an unseen combination of levels, or is not finite, is NaN."""
+        with unseen_as_missing():
+            evaluated = self._evaluator(table)
+            X = self.assemble(evaluated)
+            possible = ~any_per_row(~np.isfinite(X))
+            for k, value in evaluated.others.items():
+                if self.variables[k].levels is not None:
+                    possible &= self.variables[k].codes(value) >= 0
+        return np.where(possible[:, None], X, np.nan)
 
 
 def numeric_spec(columns: Sequence[str], responses: Sequence[str], rows: int) -> Spec:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import numbers
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +19,18 @@ from .syntax import number_text
 Level = bool | int | float | str
 KINDS = ("number", "logical", "text", "factor", "ordered")
 _LIGATURES = str.maketrans({"æ": "ae", "œ": "oe", "ø": "o", "ð": "d", "đ": "d", "ł": "l"})
+
+
+_unseen_is_missing = ContextVar("unseen_is_missing", default=False)
+
+
+@contextmanager
+def unseen_as_missing() -> Iterator[None]:
+    token = _unseen_is_missing.set(True)
+    try:
+        yield
+    finally:
+        _unseen_is_missing.reset(token)
 
 
 def any_per_row(truth: Array) -> Array:
@@ -101,7 +115,7 @@ class Value:
         """Codes into training levels. Any other value is an error, not the baseline."""
         codes = self.codes_in(levels)
         unseen = np.flatnonzero((codes < 0) & ~self.missing)
-        if len(unseen):
+        if len(unseen) and not _unseen_is_missing.get():
             known = ", ".join(map(repr, levels[:10])) + ", ..." * (len(levels) > 10)
             value = self[unseen[:1]].present()[0]
             raise ValueError(f"the level {value!r} was not in the training data, which had {known}")

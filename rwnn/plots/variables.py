@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..core import Array, checks
-from ..formula.table import nearest
+from ..formula.table import Table, nearest
 from ..formula.values import Value, number, sorted_levels
 from ..model.base import Model
-from ..model.newdata import design
 from .common import output_index, plain, some_rows
 
 _MOST_ROWS, _PROFILES, _GRID, _MOST_LEVELS = 2000, 100, 60, 25
@@ -30,13 +30,17 @@ def _columns(model: Model, purpose: str, most: int) -> tuple[dict[str, Value], A
     return {name: value[rows] for name, value in data.variables.items()}, rows
 
 
+def _scores(model: Model, columns: dict[str, Value]) -> Array:
+    return model.predictor.mean(model.spec.design_where_possible(Table(columns, known_kinds=True)))
+
+
 def importance(model: Model, ax: Any, top: int = 20) -> None:
     top, purpose = checks.whole("top", top), "plot('importance')"
     columns, rows = _columns(model, purpose, _MOST_ROWS)
     y, random = model.stored(purpose).y[rows], np.random.default_rng(0)
 
     def error(changed: dict[str, Value]) -> float:
-        return np.sqrt(np.nanmean((model.predictor.mean(design(model.spec, columns | changed)) - y) ** 2))
+        return np.sqrt(np.nanmean((_scores(model, columns | changed) - y) ** 2))
 
     repeats = max(1, min(5, 200 // len(columns)))
     rises = {
@@ -97,14 +101,13 @@ def effect(
     others = {key: _typical(value) if profiles is None else value[profiles] for key, value in columns.items()}
     count, points = 1 if profiles is None else len(profiles), len(grid.data)
     crossed = {key: value[np.tile(np.arange(count), points)] for key, value in others.items()}
-    scores = model.predictor.mean(
-        design(model.spec, crossed | {name: grid[np.repeat(np.arange(points), count)]})
-    )
+    scores = _scores(model, crossed | {name: grid[np.repeat(np.arange(points), count)]})
     if model.classes:
         shares = model.calibration.probabilities(scores)[:, output].reshape(points, count)
+        known = pd.DataFrame(shares.T)  # which skips the rows that cannot be
         middle, (low, high) = (
-            shares.mean(axis=1),
-            np.quantile(shares, [(1 - level) / 2, (1 + level) / 2], axis=1),
+            known.mean().to_numpy(),
+            known.quantile([(1 - level) / 2, (1 + level) / 2]).to_numpy(),
         )
         labels, ylabel = ("mean over rows", f"middle {level:.0%} of rows"), f"Probability of {outcome}"
     else:
