@@ -101,9 +101,9 @@ def unlist(x: Mapping[str, Any]) -> Array:
     >>> rw.unlist({"w": [[1, 2], [3, 4]], "b": [5]})
     array([1., 3., 2., 4., 5.])
     """
-    if not isinstance(x, Mapping) or not x or any(part is None for part in x.values()):
+    if not isinstance(x, Mapping) or not x:
         raise checks.refusal("x", x, "a dict of arrays")
-    return np.concatenate([np.asarray(part, np.float64).ravel("F") for part in x.values()])
+    return np.concatenate([checks.floats(f"x[{key!r}]", part).ravel("F") for key, part in x.items()])
 
 
 def _views(flat: Array, skeleton: Mapping[str, Any]) -> Parts:
@@ -143,7 +143,7 @@ def relist(flesh: Any, skeleton: Mapping[str, Any]) -> Parts:
 def _parts(name: str, given: Any, keys: Sequence[str], source: str) -> Parts:
     if not isinstance(given, Mapping) or any(key not in given for key in keys):
         raise checks.refusal(name, given, f"a dict with {', '.join(keys)}, as {source} gives it")
-    return {key: np.asarray(given[key], np.float64) for key in keys}
+    return {key: checks.floats(f"{name}[{key!r}]", given[key]) for key in keys}
 
 
 def _parameters(name: str, wl: Any) -> Parts:

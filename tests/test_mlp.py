@@ -55,3 +55,9 @@ def test_a_diverging_run_says_so():
 def test_bad_arguments_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("part", [{"b": 1}, None, "one", [[1], [2, 3]]])
+def test_unlist_names_the_part_that_is_not_numbers(part):
+    with pytest.raises(ValueError, match=r"x\['a'\] must be an array of numbers"):
+        rw.unlist({"w": [1], "a": part})

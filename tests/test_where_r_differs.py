@@ -165,3 +165,23 @@ class TestNeverReproduced:
         new = frame.iloc[[1, 2, 5, 6, 9]].assign(X1=lambda f: f.X1.mask(f.index == 5))
         expected = pd.Series(model.predict()).iloc[new.index].mask(new.X1.isna())
         np.testing.assert_allclose(model.predict(new), expected)
+
+
+def test_rs_l1_warns_when_it_blows_up_and_the_lasso_does_not_blow_up():
+    data = EXAMPLE.assign(twin=EXAMPLE.X1 + 1e-8 * EXAMPLE.X2)
+
+    def fit(r_compat):
+        control = {"lnorm": "l1", "activation": "identity", "r_compat": r_compat}
+        return rw.rwnn("y ~ X1 + twin", data, 4, 0.5, control=control, seed=1)
+
+    with pytest.warns(UserWarning, match="has blown up"):
+        fit(True)
+    assert rmse(fit(False).predict(), data.y) < data.y.std()
+
+
+@pytest.mark.parametrize("share", [0.3, 0.5, 0.7])
+def test_the_output_bias_goes_only_when_every_class_has_lost_it(share):
+    model = rw.rwnn("cut(y, 3) ~ .", rw.example_data, [10, 5], 1, control={"r_compat": True}, seed=1)
+    sizes = np.abs(model.weights.beta)
+    kept = sizes[0] > np.quantile(sizes, share)
+    assert model.reduce_network("uniform", False, p=share).bias.beta == kept.any()

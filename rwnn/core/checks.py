@@ -79,15 +79,19 @@ def entries(value: Any) -> list[Any]:
     return [value]
 
 
-def matrix(name: str, value: Any, columns: int | None = None) -> Array:
-    """A 2-D float array; a vector becomes one column."""
+def floats(name: str, value: Any, shape: str = "an array") -> Array:
     try:
         array = np.asarray(value)
-        if array.dtype.kind not in "fiubO":
+        if value is None or array.dtype.kind not in "fiubO":
             raise TypeError
-        array = array.astype(np.float64, copy=False)
+        return array.astype(np.float64, copy=False)
     except (TypeError, ValueError):
-        raise refusal(name, value, "a matrix of numbers") from None
+        raise refusal(name, value, f"{shape} of numbers") from None
+
+
+def matrix(name: str, value: Any, columns: int | None = None) -> Array:
+    """A 2-D float array; a vector becomes one column."""
+    array = floats(name, value, "a matrix")
     if array.ndim == 1:
         array = array[:, None]
     if array.ndim != 2 or columns not in (None, array.shape[1]):

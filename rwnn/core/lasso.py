@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from . import Array
+from . import Array, checks
 from .summaries import Factor
 
 _WORKING_SET = 250
@@ -83,4 +83,9 @@ def r_sweeps(features: Array, targets: Array, lambda_: float, cutoff: float) -> 
         running, last_change = running[moving], change[moving]
         if not len(running):
             break
+    if np.linalg.norm(targets - features @ beta) > 2 * np.linalg.norm(targets):
+        checks.warn(
+            'R\'s "l1", which r_compat=True computes, has blown up on nearly dependent columns, and fits '
+            'worse than no weights at all. Without r_compat, "l1" is the lasso, which does not.'
+        )
     return beta

@@ -128,9 +128,9 @@ class RWNN(Model):
             )
         if not self.bias.beta:
             beta = np.vstack([np.zeros(shape[1]) if self.offset is None else self.offset, beta])
-        objective = Objective(
-            self.lnorm, self.lambda_, self.bias.beta, self.scaling is not None, self.r_compat
-        )
+        lnorm = checks.choice("lnorm", self.lnorm, ("l1", "l2"))
+        lambda_ = None if self.lambda_ is None else checks.number("lambda_", self.lambda_, 0)
+        objective = Objective(lnorm, lambda_, self.bias.beta, self.scaling is not None, self.r_compat)
         return Fit(self.network, objective, beta, np.atleast_1d(np.asarray(self.sigma, float)))
 
 

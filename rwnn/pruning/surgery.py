@@ -61,7 +61,7 @@ def tidied(fit: Fit) -> Fit:
             break
         layers.append(layer)
     if not layers:
-        raise ValueError("Pruning has left the first hidden layer all zero. Use a smaller p.")
+        raise ValueError("Pruning has left the first hidden layer all zero, so no network remains.")
     network = replace(fit.network, layers=tuple(layers))
     coefficients = fit.coefficients[: network.width]
     if len(layers) < len(fit.network.layers) and not network.combine_hidden:

@@ -181,12 +181,20 @@ def test_given_rows_replace_the_stored_ones():
         ({"method": "output", "X": np.ones((3, 4)), "y": np.ones(3)}, "X must be a matrix with 5 columns"),
         ({"method": "stack", "tolerance": 0.9}, "tolerance.*largest weight"),
         ({"method": lambda object, X, y: None}, "an RWNN"),
+        ({"method": lambda m, X, y: dataclasses.replace(m, lnorm="l3")}, "lnorm must be"),
+        ({"method": lambda m, X, y: dataclasses.replace(m, lambda_=-3)}, "lambda_ must be"),
         ({"method": lambda m, X, y: with_hidden(m, m.weights.W[0][:, 1:])}, "weights.beta must have shape"),
     ],
 )
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         rw.stack_rwnn("y ~ .", SMALL, 3, B=2).reduce_network(**arguments)
+
+
+def test_a_correlation_may_be_named_by_its_beginning():
+    model = rw.rwnn("y ~ .", SMALL, 30, 0.1, seed=1)
+    short, full = (model.reduce_network("cor", rho=0.7, type=name) for name in ("K", "kendall"))
+    assert short.n_hidden == full.n_hidden != model.reduce_network("cor", rho=0.7).n_hidden
 
 
 def test_stack_is_only_for_stacks_and_apoz_warns_without_relu():
