@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -58,10 +58,10 @@ def refitted_chain(
     objective = fits[0].objective
     batches = runs([fit.network for fit in fits], values_per_row(rows, objective))
 
-    def members() -> Iterator[Prepared]:
+    def members(advance: Callable[[], None]) -> Iterator[Prepared]:
         for run in batches:
             yield from prepared([Task(f.network, f.objective, next(bootstraps)) for f in fits[run]], rows)
             advance()
 
     with stage(len(batches)) as advance:
-        return chain(rows, weights, members(), objective.free_constant)
+        return chain(rows, weights, members(advance), objective.free_constant)

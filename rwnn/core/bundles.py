@@ -1,6 +1,6 @@
 """Small networks of one shape, run as one: alone, each would spend its time between NumPy's calls.
 
-A bundle is a `Network` or a `Fit` whose arrays have the members as their second axis.
+A bundle is a `Network` whose weights, features and coefficients have the members as their second axis.
 """
 
 from __future__ import annotations
@@ -12,7 +12,6 @@ import numpy as np
 
 from . import Array
 from .network import Layer, Network
-from .problem import Fit
 
 _VALUES_PER_ROW = 600  # of a bundle that will see any number of rows
 _MOST_WEIGHTS = 200_000  # a bundle is a copy
@@ -49,8 +48,3 @@ def bundled(networks: Sequence[Network]) -> Network:
         for depth, layer in enumerate(first.layers)
     )
     return Network(first.inputs, tuple(layers), first.combine_input, first.combine_hidden, first.scaling)
-
-
-def bundled_fit(fits: Sequence[Fit]) -> Fit:
-    coefficients = side_by_side([fit.coefficients for fit in fits])
-    return Fit(bundled([fit.network for fit in fits]), fits[0].objective, coefficients, fits[0].sigma)

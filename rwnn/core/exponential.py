@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.introspect import opt_func_info
 
 from . import Array
-from .threads import is_threads_task
+from .threads import is_calls_own_work
 
 # With AVX2 and no more, NumPy's float64 exp goes value by value, and its tanh is slower still.
 _KERNEL = opt_func_info("^tanh$", "float64").get("tanh", {}).get("dd", {}).get("current", "")
@@ -49,7 +49,7 @@ def tabulated_exp(x: Array) -> None:
 
 def exp(x: Array) -> None:
     """In place."""
-    fewest = _FEWEST_VALUES_IN_THREADS if is_threads_task() else _FEWEST_VALUES
+    fewest = _FEWEST_VALUES if is_calls_own_work() else _FEWEST_VALUES_IN_THREADS
     is_worth_it = NUMPY_IS_SLOW and x.size >= fewest and x.itemsize == 8
     if is_worth_it and x.max() < _REACH - 1 and x.min() > -_REACH:
         tabulated_exp(x)

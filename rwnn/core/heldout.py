@@ -31,7 +31,7 @@ def predictions(fit: Fit, rows: Rows) -> Array:
     return fill_blocks(np.empty(rows.y.shape), lambda block: fit.predict(rows.X[block]), fit.network.cost)
 
 
-def resampled(rows: Rows, state: Array | None) -> Rows:
+def as_drawn(rows: Rows, state: Array | None) -> Rows:
     """All the rows, weighted as the bootstrap drawn from `state` weighted them."""
     return rows if state is None else rows.weighted(rows.bootstrap(Stream(state)))
 
@@ -51,7 +51,7 @@ def _optimism(origin: Origin, rows: Rows, known: Problem | None) -> Array:
     A difference, so that it also serves a member that was pruned and not retrained. `known` is the
     member's problem where `rows` are only a sample of what it was fitted on.
     """
-    fit, rows = origin.fit, resampled(rows, origin.bootstrap)
+    fit, rows = origin.fit, as_drawn(rows, origin.bootstrap)
     if not fit.objective.is_l1:
         lambda_ = fit.objective.lambda_ or 0.0
         problem = known or Problem.of(fit.network, fit.objective, rows.without_weightless())

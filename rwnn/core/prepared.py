@@ -17,7 +17,7 @@ from .bundles import bundled
 from .network import Network
 from .problem import Fit, Objective, Problem, residual_sigma
 from .rows import Rows, RowSet
-from .solvers import TRUSTED_ERROR, Cholesky, penalty, rank_cutoff
+from .solvers import TRUSTED_ERROR, Cholesky, is_lost_in_rounding, penalty, rank_cutoff
 from .summaries import EPS
 from .tuning import solve
 
@@ -36,16 +36,26 @@ class _Ridge:
 
     system: Cholesky
     weights: Array
+    diagonal: Array  # of the Gram matrix
     size: float  # as `residual_sigma` takes it
 
-    def solve(self, features: Array, y: Array) -> tuple[Array, Array, Array] | None:
-        """Coefficients, predictions and sigma; None on overflow, which a `Problem` will explain."""
+    def solve(self, features: Array, y: Array, centre: bool) -> tuple[Array, Array, Array] | None:
+        """Coefficients, predictions and sigma; None where a `Problem` must correct them or refuse."""
         with np.errstate(all="ignore"):
+            if centre:
+                level = self.weights @ y / self.diagonal[0]
+                y = y - level
             beta = self.system.solve(features @ (self.weights[:, None] * y))
             predicted = features.T @ beta
             squares = self.weights @ np.square(y - predicted)
-        if not sum(squares.tolist()) < 1e290:
-            return None
+            terms = self.diagonal @ np.square(beta)
+        # The predictions' sum of squares is at most that of their terms, times the number of those.
+        for residual, bound in zip(squares.tolist(), terms.tolist()):
+            if not residual < 1e290 or is_lost_in_rounding(residual, (1 + len(beta)) * bound):
+                return None
+        if centre:
+            beta[0] += level
+            predicted += level
         return beta, predicted, residual_sigma(squares, self.size, len(beta))
 
 
@@ -66,13 +76,10 @@ class Prepared:
         """Fit to the same rows with any y. Also predict them all, if their features are at hand."""
         (network, objective, bootstrap), features = self.task, self.features
         if self.ridge and features is not None and isinstance(rows, Rows):
-            first, is_centred = objective.first_used, objective.free_constant
-            if solved := self.ridge.solve(features[first:], rows.y - rows.level if is_centred else rows.y):
+            first = objective.first_used
+            if solved := self.ridge.solve(features[first:], rows.y, objective.free_constant):
                 beta, predicted, sigma = solved
                 coefficients = np.vstack([np.zeros(rows.targets), beta]) if first else beta
-                if is_centred:
-                    coefficients[0] += rows.level
-                    predicted += rows.level
                 return Fit(network, objective, coefficients, sigma), predicted
         stand_in, rows = self.stand_in(rows)
         rows = rows.resampled(bootstrap)
@@ -91,7 +98,7 @@ def _ridge(objective: Objective, products: Array, weights: Array, count: int) ->
     system = Cholesky.of(own, lambda_, rank_cutoff(count, len(own)), free)
     if system is None or EPS * system.sensitivity > TRUSTED_ERROR:
         return None
-    return _Ridge(system, weights, max(products[0, 0], count))
+    return _Ridge(system, weights, own.diagonal(), max(products[0, 0], count))
 
 
 def _weights(tasks: Sequence[Task], rows: Rows) -> Array:

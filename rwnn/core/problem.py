@@ -17,7 +17,16 @@ from .lasso import lasso, r_sweeps
 from .network import Network
 from .regression import Regression, Summarise, own_pass
 from .rows import Rows, RowSet
-from .solvers import NO_PENALTY, TRUSTED_ERROR, Cholesky, lambda_suffices, penalty, rank_cutoff, ridge
+from .solvers import (
+    NO_PENALTY,
+    TRUSTED_ERROR,
+    Cholesky,
+    is_lost_in_rounding,
+    lambda_suffices,
+    penalty,
+    rank_cutoff,
+    ridge,
+)
 from .summaries import EPS, Factor
 
 _EPS32 = float(np.finfo(np.float32).eps)
@@ -201,10 +210,8 @@ class Problem:
             return coefficients, target_squares * np.nan, products[0, 0]
         squared = beta * beta
         squares = target_squares - (beta * cross).sum(axis=0) - lambda_ * squared[free:].sum(axis=0)
-        if (
-            error > trusted
-            or (eps / trusted * (target_squares + own.diagonal().dot(squared)) > squares).any()
-        ):
+        explained = target_squares + own.diagonal().dot(squared)
+        if error > trusted or is_lost_in_rounding(squares, explained, eps, trusted).any():
             pull, squares = self._residual_pass(self.rows, coefficients)
             gradient = pull[used].copy()
             gradient[free:] -= lambda_ * beta[free:]

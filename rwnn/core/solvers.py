@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
@@ -28,6 +29,13 @@ def rank_cutoff(rows: int, columns: int) -> float:
 def lambda_suffices(largest: float, lambda_: float) -> bool:
     """Whether lambda alone makes a Gram matrix with this largest entry well enough conditioned."""
     return _ROUNDINGS * EPS * largest < TRUSTED_ERROR * lambda_
+
+
+def is_lost_in_rounding(
+    squares: Any, explained: Any, eps: float = EPS, trusted: float = TRUSTED_ERROR
+) -> Any:
+    """Whether a residual sum of squares is so far below the sums it is left from that rounding shows."""
+    return eps / trusted * explained > squares
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from contextvars import Context, ContextVar
+from contextvars import Context, ContextVar, copy_context
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
@@ -100,7 +100,7 @@ class _Call:
     progress: Progress
 
 
-# Pool threads do not inherit this, so work nested inside a task runs in that task's thread.
+# Tasks do not inherit this, so work nested inside a task runs in that task's thread.
 _call: ContextVar[_Call | None] = ContextVar("call", default=None)
 
 
@@ -150,9 +150,16 @@ def requested_threads() -> int:
     return _thread_count(call.n_jobs) if call else 1
 
 
-def is_threads_task() -> bool:
-    """Whether this work is of a kind that threads share, however many there happen to be."""
-    return _call.get() is None
+def _task_context() -> Context:
+    """The caller's context, with NumPy's error settings, but without the call."""
+    context = copy_context()
+    context.run(_call.set, None)
+    return context
+
+
+def is_calls_own_work() -> bool:
+    """Whether this runs in a call and outside its tasks, which does not depend on the number of threads."""
+    return _call.get() is not None
 
 
 def ordered_map(
@@ -172,10 +179,10 @@ def ordered_map(
             for item in items:
                 if not threaded:
                     yield function(item)
-                elif threads == 1:  # as bare a context as a pool's thread has
-                    yield Context().run(function, item)
+                elif threads == 1:
+                    yield _task_context().run(function, item)
                 else:
-                    pending.append(_pool(threads).submit(function, item))
+                    pending.append(_pool(threads).submit(_task_context().run, function, item))
                     if len(pending) < 2 * threads:
                         continue
                     yield pending.popleft().result()

@@ -40,8 +40,8 @@ def _draw(recipe: Recipe, rows: RowSet, method: str) -> _Drawn:
 def _batch_size(recipe: Recipe, rows: RowSet, B: int) -> int:
     if recipe.pretraining:  # which is slow enough alone
         return 1
-    values, weights = 1 + rows.inputs + sum(recipe.n_hidden), recipe.hidden_weights(rows.inputs)
-    size = bundle_size(values, weights, values_per_row(rows, recipe.objective))
+    values = 1 + rows.inputs + sum(recipe.n_hidden) + rows.targets
+    size = bundle_size(values, recipe.hidden_weights(rows.inputs), values_per_row(rows, recipe.objective))
     return min(size, -(-B // _FEWEST_BATCHES))
 
 

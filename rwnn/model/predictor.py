@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..core import Array
-from ..core.bundles import bundled_fit, runs
+from ..core.bundles import bundled, runs, side_by_side
 from ..core.caching import cached_property
 from ..core.problem import Fit
 from ..core.rows import Cost, fill_blocks
@@ -52,53 +52,50 @@ class Predictor:
     def _runs(self) -> list[slice]:
         return runs([fit.network for fit in self.fits])
 
-    def _bundles(self) -> list[Fit]:
-        """Made for each call: they are copies, and would miss a change to a member's weights."""
-        if self._merged or self._is_alone:
-            return [self._merged or self.fits[0]]
-        return [bundled_fit(self.fits[run]) for run in self._runs]
-
     @cached_property
     def _cost(self) -> Cost:
-        costs = [fit.network.cost for fit in self._bundles()]
-        values = max(cost.values for cost in costs) + len(self.fits) * self.targets
-        return Cost(values, sum(cost.seconds for cost in costs))
+        costs = [fit.network.cost for fit in ([self._merged] if self._merged else self.fits)]
+        widest = (
+            costs[0].values if self._merged else max(sum(c.values for c in costs[run]) for run in self._runs)
+        )
+        return Cost(widest + len(self.fits) * self.targets, sum(cost.seconds for cost in costs))
 
-    def _outputs(self, bundle: Fit, X: Any) -> Array:
-        """(members, rows, targets) of one block."""
-        outputs = bundle.predict(X)
-        if outputs.ndim == 3:
-            return outputs
-        return outputs.reshape(X.shape[0], len(self.fits), self.targets).swapaxes(0, 1)
+    def _outputs(self, X: Any) -> Iterator[Array]:
+        """(members, rows, targets) of one block, for one run of the members after another."""
+        if self._merged:
+            yield self._merged.predict(X).reshape(X.shape[0], len(self.fits), self.targets).swapaxes(0, 1)
+            return
+        # Bundles are copies. Kept, they would double the model and miss a change to a member's weights.
+        for run in self._runs:
+            coefficients = side_by_side([fit.coefficients for fit in self.fits[run]])
+            yield bundled([fit.network for fit in self.fits[run]]).predict(X, coefficients)
 
-    def _members(self, bundles: list[Fit], X: Any) -> Array:
-        return np.concatenate([self._outputs(bundle, X) for bundle in bundles])
+    def _members(self, X: Any) -> Array:
+        return np.concatenate(list(self._outputs(X)))
 
-    def _mean(self, bundles: list[Fit], X: Any) -> Array:
+    def _mean(self, X: Any) -> Array:
         if self._is_alone:
-            return bundles[0].predict(X)
+            return self.fits[0].predict(X)
         total, first = np.zeros(self.targets * X.shape[0]), 0
-        for bundle in bundles:
-            members = self._outputs(bundle, X).mT
-            total += self.weights[first : first + len(members)] @ members.reshape(len(members), len(total))
+        for members in self._outputs(X):
+            total += self.weights[first : first + len(members)] @ members.mT.reshape(len(members), len(total))
             first += len(members)
         return total.reshape(self.targets, X.shape[0]).T
 
-    def _std(self, bundles: list[Fit], X: Any) -> Array:
-        members, count = self._members(bundles, X), np.count_nonzero(self.weights > NEGLIGIBLE_WEIGHT)
+    def _std(self, X: Any) -> Array:
+        members, count = self._members(X), np.count_nonzero(self.weights > NEGLIGIBLE_WEIGHT)
         if count < 2:
             return np.full(members.shape[1:], np.nan)
         members -= np.tensordot(self.weights, members, 1)
         members *= members
         return np.sqrt(np.tensordot(self.weights, members, 1) / ((count - 1) / count * self.weights.sum()))
 
-    def _fill(self, out: Array, X: Any, function: Callable[[list[Fit], Any], Array]) -> Array:
-        bundles = self._bundles()
+    def _fill(self, out: Array, X: Any, function: Callable[[Any], Array]) -> Array:
         if len(out) * self._cost.seconds < _INSTANT_SECONDS:
-            out[:] = function(bundles, X)
+            out[:] = function(X)
             return out
         with working("predict"):
-            return fill_blocks(out, lambda block: function(bundles, X[block]), self._cost)
+            return fill_blocks(out, lambda block: function(X[block]), self._cost)
 
     def mean(self, X: Any) -> Array:
         if not (self._is_alone or self._merged or self.weights.all()) and self.weights.any():
@@ -111,11 +108,11 @@ class Predictor:
 
     def members(self, X: Any) -> Array:
         out = np.empty((len(self.fits), X.shape[0], self.targets))
-        self._fill(out.swapaxes(0, 1), X, lambda *block: self._members(*block).swapaxes(0, 1))
+        self._fill(out.swapaxes(0, 1), X, lambda block: self._members(block).swapaxes(0, 1))
         return out
 
     def votes(self, X: Any, t: float | None, b: float | None) -> Array:
-        def vote(bundles: list[Fit], block: Any) -> Array:
-            return majority(answer_codes(self._members(bundles, block), t, b), self.targets)
+        def vote(block: Any) -> Array:
+            return majority(answer_codes(self._members(block), t, b), self.targets)
 
         return self._fill(np.empty(X.shape[0], np.intp), X, vote)

@@ -59,7 +59,7 @@ def lambda_curve(model: Model, ax: Any, member: int = 0) -> None:
         raise checks.refusal(
             "member", member, "0 for boosting, whose later members do not predict the response"
         )
-    rows = heldout.resampled(model.stored("plot('lambda')").rows, network.bootstrap).without_weightless()
+    rows = heldout.as_drawn(model.stored("plot('lambda')").rows, network.bootstrap).without_weightless()
     lambdas, errors = Tuning(Problem.of(network.network, network.fit.objective, rows)).curve()
     errors, best = np.sqrt(errors), errors.argmin()
     ax.semilogx(lambdas, errors, label="held-out error")

@@ -1,5 +1,6 @@
 """Members that are fitted or predicted together give what each gives alone."""
 
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -86,3 +87,44 @@ def test_a_change_to_a_members_weights_reaches_the_next_prediction():
     before = model.predict(type="all")
     model.models[2].weights.beta[:] *= 2
     np.testing.assert_allclose(model.predict(type="all"), before * [[1], [1], [2], [1]])
+
+
+@pytest.mark.parametrize(("offset", "noise"), [(1e12, 1), (1e9, 1e-3), (0, 0)])
+def test_a_residual_far_below_the_response_is_corrected_as_in_a_single_network(offset, noise):
+    data = noisy(500)
+    data["y"] = offset + data.a + noise * np.random.default_rng(1).normal(size=500)
+    arguments = {"n_hidden": 80, "control": {"combine_input": True}, "type": "regression", "seed": 1}
+    member, single = (
+        rw.stack_rwnn("y ~ .", data, B=8, **arguments).models[0],
+        rw.rwnn("y ~ .", data, **arguments),
+    )
+    np.testing.assert_allclose(member.predict(data), single.predict(data), 0, 0.05 * noise + 1e-10)
+
+
+def test_a_row_that_a_member_did_not_draw_cannot_reach_it():
+    wild = SMALL.assign(y=SMALL.y.mask(np.arange(200) == 0, 1e17))
+    plain, spoiled = (
+        rw.bag_rwnn("y ~ .", data, 10, 0.1, B=12, control={"standardize": True}, seed=1)
+        for data in (SMALL, wild)
+    )
+    spared = [(a, b) for a, b in zip(plain.models, spoiled.models) if b.sigma < 1e6]
+    assert spared
+    for one, other in spared:
+        np.testing.assert_allclose(one.weights.beta, other.weights.beta, 1e-9)
+
+
+def peak_megabytes(function):
+    tracemalloc.start()
+    function()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
+
+
+def test_bundles_stay_small_with_many_weights_or_many_responses():
+    random = np.random.default_rng(0)
+    wide = {"X": random.normal(size=(60, 200)), "y": random.normal(size=60)}
+    model = rw.bag_rwnn("y ~ X", wide, 50, 0.1, B=300, seed=1)  # 24 MB of weights
+    assert peak_megabytes(lambda: model.predict(wide["X"][:1])) < 8
+    many = {"X": random.normal(size=(500, 3)), "Y": random.normal(size=(500, 1000))}
+    assert peak_megabytes(lambda: rw.bag_rwnn("Y ~ X", many, 2, 0.1, B=160, seed=1, n_jobs=1)) < 60

@@ -94,3 +94,10 @@ def test_when_the_progress_bar_appears(wanted, watched, patience, shown, monkeyp
     rw.bag_rwnn("y ~ .", SMALL, 5, B=3, progress=wanted)
     printed = capsys.readouterr().err
     assert "bag_rwnn: 100%" in printed if shown else printed == ""
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_tasks_keep_the_callers_numpy_error_settings(n_jobs):
+    with threads.working("test", n_jobs), np.errstate(over="ignore"):
+        settings = list(threads.ordered_map(lambda _: np.geterr()["over"], range(3), 3, True))
+    assert settings == ["ignore"] * 3
