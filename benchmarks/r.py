@@ -31,8 +31,8 @@ def cases(large):
     d = rw.example_data
     single, bag = rw.rwnn("y ~ .", d, [10, 15], 2, seed=1), rw.bag_rwnn("y ~ .", d, [10, 15], 2, seed=1)
 
-    def fit(fitter, *arguments, data=d, **named):
-        return partial(fitter, "y ~ .", data, *arguments, seed=1, progress=False, **named)
+    def fit(fitter, *arguments, formula="y ~ .", data=d, **named):
+        return partial(fitter, formula, data, *arguments, seed=1, progress=False, **named)
 
     def chain(model):
         return (
@@ -41,11 +41,18 @@ def cases(large):
             .reduce_network("lamp", p=0.2)
         )
 
+    classes = "I(y > median(y)) ~ ."
     r_chain = """single |> reduce_network("relief", p = 0.2) |> reduce_network("ct", rho = 0.995) |>
         reduce_network("lamp", p = 0.2)"""
     return [
         ("rwnn, 50", "rwnn(y ~ ., d, 50, 0.01)", fit(rw.rwnn, 50, 0.01)),
+        ("rwnn, 50, classes", f"rwnn({classes}, d, 50, 0.01)", fit(rw.rwnn, 50, 0.01, formula=classes)),
         ("rwnn, deep", "rwnn(y ~ ., d, deep, 0.01)", fit(rw.rwnn, DEEP, 0.01)),
+        (
+            "rwnn, deep, last layer",
+            "rwnn(y ~ ., d, deep, 0.01, control = list(combine_hidden = FALSE))",
+            fit(rw.rwnn, DEEP, 0.01, control={"combine_hidden": False}),
+        ),
         ("ae_rwnn, l1", 'ae_rwnn(y ~ ., d, deep, c(2, 0.01), "l1")', fit(rw.ae_rwnn, DEEP, [2, 0.01], "l1")),
         ("ae_rwnn, l2", 'ae_rwnn(y ~ ., d, deep, c(2, 0.01), "l2")', fit(rw.ae_rwnn, DEEP, [2, 0.01], "l2")),
         ("bag_rwnn", "bag_rwnn(y ~ ., d, 50, 0.01, 100)", fit(rw.bag_rwnn, 50, 0.01)),

@@ -118,7 +118,8 @@ def activate(name: str, values: Array) -> None:
     if function is _identity:
         return
     flat = values.reshape(-1)
-    strip = -(-flat.size // max(round(flat.nbytes / _STRIP_BYTES), 1)) or 1
+    strips = max(round(flat.nbytes / _STRIP_BYTES), 1)  # equal ones, so that the last is not a scrap
+    strip = flat.size // strips + 1
     spare = np.empty(min(flat.size, strip), flat.dtype)
     for start in range(0, flat.size, strip):
         part = flat[start : start + strip]

@@ -38,7 +38,8 @@ def side_by_side(matrices: Sequence[Array]) -> Array:
     """(rows, members, columns), in the memory order that a network multiplies in."""
     if len(matrices) == 1:
         return matrices[0][:, None]
-    return np.asfortranarray(np.array(matrices).swapaxes(0, 1))
+    rows, columns = matrices[0].shape
+    return np.concatenate([matrix.T for matrix in matrices], axis=1).reshape(columns, len(matrices), rows).T
 
 
 def bundled(networks: Sequence[Network]) -> Network:

@@ -67,8 +67,12 @@ class Predictor:
             return
         # Bundles are copies. Kept, they would double the model and miss a change to a member's weights.
         for run in self._runs:
-            coefficients = side_by_side([fit.coefficients for fit in self.fits[run]])
-            yield bundled([fit.network for fit in self.fits[run]]).predict(X, coefficients)
+            fits = self.fits[run]
+            if len(fits) == 1:
+                yield fits[0].predict(X)[None]
+            else:
+                coefficients = side_by_side([fit.coefficients for fit in fits])
+                yield bundled([fit.network for fit in fits]).predict(X, coefficients)
 
     def _members(self, X: Any) -> Array:
         return np.concatenate(list(self._outputs(X)))
