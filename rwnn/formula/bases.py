@@ -10,6 +10,7 @@ import numpy as np
 from formulaic.transforms import poly as orthogonal_polynomials
 
 from ..core import Array, checks
+from ..core.quantiles import quantiles
 from ..core.summaries import Moments
 from .factors import Options
 from .samples import Sample
@@ -139,7 +140,8 @@ def _learn_knots(x: Sample, df: Any, fixed: int, knots: Any, boundary: Any) -> O
     else:
         known = x.known()
         known = known[(known >= low) & (known <= high)]
-        inner = np.quantile(known if len(known) else ends, np.linspace(0, 1, count + 2)[1:-1])
+        shares = np.linspace(0, 1, count + 2)[1:-1].tolist()
+        inner = np.array(quantiles(known if len(known) else np.array(ends), shares))
         if (inner == low).all() or (inner == high).all():
             raise ValueError("nearly all values are at one end, which leaves no place for the knots")
         # As R does, move knots that fall on an end an eighth of the way to the next knot.

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..core import Array, checks
 from ..core.caching import cached_property
+from ..core.quantiles import quantiles
 from ..core.rows import add
 from ..core.summaries import Moments
 from .table import Source, Table
@@ -118,4 +119,4 @@ def variance(x: Sample) -> float:
 def quantile(x: Sample, probs: Any = (0, 0.25, 0.5, 0.75, 1), names: bool = True) -> Array:
     shares = [checks.number("probs", share, 0, 1) for share in checks.entries(probs)]
     known = x.known()
-    return np.quantile(known, shares) if len(known) else np.full(len(shares), np.nan)
+    return np.array(quantiles(known, shares)) if len(known) else np.full(len(shares), np.nan)

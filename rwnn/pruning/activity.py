@@ -8,6 +8,7 @@ import numpy as np
 
 from ..core import Array
 from ..core.problem import Fit
+from ..core.quantiles import quantile
 from ..core.rows import Rows
 from .magnitude import below_own_quantile
 from .surgery import keeping, matrices
@@ -57,5 +58,5 @@ def relief(fit: Fit, rows: Rows, p: float, type: str) -> Fit:
         ]
         return below_own_quantile(fit, shares, p)
     for depth, total in enumerate(totals[:-1]):
-        fit = keeping(fit, depth, total >= np.quantile(total, p), total)
+        fit = keeping(fit, depth, total >= quantile(total, p), total)
     return fit

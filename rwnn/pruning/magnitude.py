@@ -6,16 +6,17 @@ import numpy as np
 
 from ..core import Array
 from ..core.problem import Fit
+from ..core.quantiles import quantile
 from .surgery import keeping, matrices, without_output_bias, zeroed
 
 
 def _below_common_quantile(fit: Fit, scores: list[Array], p: float) -> Fit:
-    threshold = np.quantile(np.concatenate([score.ravel() for score in scores]), p)
+    threshold = quantile(np.concatenate([score.ravel() for score in scores]), p)
     return zeroed(fit, [score <= threshold for score in scores])
 
 
 def below_own_quantile(fit: Fit, scores: list[Array], p: float) -> Fit:
-    return zeroed(fit, [score <= np.quantile(score, p) for score in scores])
+    return zeroed(fit, [score <= quantile(score, p) for score in scores])
 
 
 def global_(fit: Fit, p: float) -> Fit:
