@@ -19,7 +19,7 @@ single <- rwnn(y ~ ., d, c(10, 15), 2); bag <- bag_rwnn(y ~ ., d, c(10, 15), 2, 
 R_TIMER = """
 times <- c()
 while (length(times) < 2 || sum(times) < 1) {{
-  set.seed(1); start <- Sys.time(); {call}
+  start <- Sys.time(); set.seed(1); {call}
   times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
 }}
 cat(min(times), "\\n")

@@ -62,7 +62,8 @@ class Network:
 
     @cached_property
     def width(self) -> int:
-        return max(place.stop for place in (self.direct_links, *self.layer_features) if place)
+        seen = self.layers if self.combine_hidden else self.layers[-1:]
+        return 1 + self.inputs * self.combine_input + sum([layer.neurons for layer in seen])
 
     @cached_property
     def cost(self) -> Cost:
@@ -77,9 +78,9 @@ class Network:
         layers = [(layer.weights.shape, layer.bias, layer.activation) for layer in self.layers]
         return layers, self.combine_input, self.combine_hidden, self.scaling
 
-    def up_to(self, depth: int) -> Network:
+    def up_to(self, depth: int, combine_input: bool = False) -> Network:
         """The first `depth` layers, showing only the last of them (or the inputs, if there is none)."""
-        return replace(self, layers=self.layers[:depth], combine_input=not depth, combine_hidden=False)
+        return Network(self.inputs, self.layers[:depth], combine_input or not depth, False, self.scaling)
 
     def features(self, X: Any, extra: int = 0, dtype: Any = np.float64, apart: bool = False) -> Array:
         """The features of a block of rows, laid out features by rows, with `extra` unset features after.
@@ -100,17 +101,16 @@ class Network:
             if members:
                 signal = signal.reshape(len(signal), members[0] if apart else 1, shape[-1])
                 out[self.direct_links] = signal[self.direct_links]
-            for depth, (layer, place) in enumerate(zip(self.layers, self.layer_features)):
-                hidden = out[place] if place else np.empty((layer.neurons, *shape), dtype)
+            for layer, place in zip(self.layers, self.layer_features):
+                size = 1 + layer.neurons
+                hidden = out[place.stop - size : place.stop] if place else np.empty((size, *shape), dtype)
                 # One memory order, so that the rounding is the same however the weights were made.
                 weights = np.ascontiguousarray(layer.weights.T, dtype)
-                if depth == 0:
-                    _multiply(weights, signal[int(not layer.bias) :], hidden)
-                else:
-                    _multiply(weights[..., int(layer.bias) :], signal, hidden)
-                    if layer.bias:
-                        hidden += weights[..., :1]
-                activate(layer.activation, hidden)
+                # The row before a signal is borrowed for ones, which saves a pass to add the bias.
+                borrowed, signal[0] = signal[0].copy(), 1
+                _multiply(weights, signal[int(not layer.bias) :], hidden[1:])
+                signal[0] = borrowed
+                activate(layer.activation, hidden[1:])
                 signal = hidden
         return out
 

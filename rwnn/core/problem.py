@@ -208,14 +208,13 @@ class Problem:
         target_squares = products.diagonal()[width:]
         if self.rows is None:  # a fold's fit, whose residuals nobody asks for
             return coefficients, target_squares * np.nan, products[0, 0]
-        squared = beta * beta
-        squares = target_squares - (beta * cross).sum(axis=0) - lambda_ * squared[free:].sum(axis=0)
-        explained = target_squares + own.diagonal().dot(squared)
+        shrinkage = lambda_ * beta
+        shrinkage[:free] = 0
+        squares = target_squares - np.vecdot(beta.T, (cross + shrinkage).T)
+        explained = target_squares + own.diagonal().dot(beta * beta)
         if error > trusted or is_lost_in_rounding(squares, explained, eps, trusted).any():
             pull, squares = self._residual_pass(self.rows, coefficients)
-            gradient = pull[used].copy()
-            gradient[free:] -= lambda_ * beta[free:]
-            step = system.solve(gradient)
+            step = system.solve(pull[used] - shrinkage)
             coefficients[used] += step
             squares -= (step * (2 * pull[used] - own @ step)).sum(axis=0)
         return coefficients, squares, products[0, 0]

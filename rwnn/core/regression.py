@@ -32,7 +32,7 @@ class Regression:
     level: Array | float = 0.0
     pick: Array | None = None
 
-    @cached_property
+    @property
     def width(self) -> int:
         """The number of features, with the constant."""
         return self.network.width if self.pick is None else len(self.pick) - self.targets

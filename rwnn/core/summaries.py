@@ -5,15 +5,20 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from . import Array
 
 EPS = float(np.finfo(np.float64).eps)
+# With AVX-512, OpenBLAS has a small general product that beats the symmetric one, which NumPy calls.
+_FEW_COLUMNS, _FEW_PRODUCTS = 24, 1_000_000
 
 
 def gram(block: Array) -> Array:
     """Z'Z of a block, in float64 whatever the block's precision."""
+    columns, rows = block.shape
+    if columns <= _FEW_COLUMNS and 0 < columns**2 * rows <= _FEW_PRODUCTS and block.dtype == np.float64:
+        return blas.dgemm(1.0, block.T, block.T, trans_a=True).T
     return (block @ block.T).astype(np.float64, copy=False)
 
 

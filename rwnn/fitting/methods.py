@@ -135,11 +135,10 @@ def _optimised_stack(recipe: Recipe, rows: RowSet, B: int, folds: int) -> Fitted
 def ensemble_deep(recipe: Recipe, rows: RowSet) -> Fitted:
     if (recipe.control.given or {}).get("combine_hidden"):
         checks.warn("combine_hidden=True is ignored: each member of an ensemble deep network sees one layer.")
-    recipe = replace(recipe, control=replace(recipe.control, combine_hidden=False))
-    recipe = recipe.for_rows(rows, every_layer=True)
+    recipe = recipe.for_rows(rows, layer_by_layer=True)
     deep = replace(recipe.network(recipe.draw(rows.inputs), rows), combine_hidden=True)
     depths = range(len(deep.layers))
-    networks = [replace(deep, layers=deep.layers[: depth + 1], combine_hidden=False) for depth in depths]
+    networks = [deep.up_to(depth + 1, deep.combine_input) for depth in depths]
     weights = np.full(len(networks), 1 / len(networks))
     if not recipe.control.include_estimate:
         return Fitted([Member(network, recipe.objective, None) for network in networks], weights, "ed")
@@ -147,7 +146,7 @@ def ensemble_deep(recipe: Recipe, rows: RowSet) -> Fitted:
     shared, targets = columns[: deep.direct_links.stop], columns[deep.width :]
     picks = [np.concatenate([shared, columns[place], targets]) for place in deep.layer_features]
     summaries = shared_pass(
-        output_regression(deep, recipe.objective, rows), rows, lambda Z, _: (Z[p] for p in picks)
+        output_regression(deep, recipe.objective, rows), rows, lambda Z, _: (Z.take(p, 0) for p in picks)
     )
 
     def member(depth: int) -> Member:

@@ -75,22 +75,18 @@ class Recipe:
                 "include_estimate", False, f"True for {ensemble}, which builds on its members' fits"
             )
 
-    def for_rows(self, rows: RowSet, members: int = 1, every_layer: bool = False) -> Recipe:
+    def for_rows(self, rows: RowSet, members: int = 1, layer_by_layer: bool = False) -> Recipe:
         """Check what depends on the data's size, and learn the scaling.
 
-        With `every_layer`, as in pre-training, each layer is the input of a least-squares problem.
+        With `layer_by_layer`, each layer alone is the input of a least-squares problem.
         """
         control, sizes = self.control, self.n_hidden
         if control.n_features is not None:
             checks.whole("n_features", control.n_features, 1, rows.inputs)
         weights = self.hidden_weights(rows.inputs)
-        seen = (
-            sum(sizes)
-            if control.combine_hidden
-            else max(sizes)
-            if every_layer or self.pretraining
-            else sizes[-1]
-        )
+        seen = max(sizes) if layer_by_layer or self.pretraining else sizes[-1]
+        if control.combine_hidden and not layer_by_layer:
+            seen = sum(sizes)
         columns = 1 + rows.inputs * control.combine_input + seen + rows.targets
         solving = 5 * columns * min(columns, rows.count) * control.include_estimate
         checks.require_memory(

@@ -34,9 +34,8 @@ def keeping(fit: Fit, depth: int, keep: Array, scores: Array | None = None) -> F
     layers[depth] = replace(layers[depth], weights=layers[depth].weights[:, keep])
     if depth + 1 < len(layers):
         following = layers[depth + 1]
-        layers[depth + 1] = replace(
-            following, weights=following.weights[np.r_[[True][: following.bias], keep] > 0]
-        )
+        inputs = np.concatenate([[True], keep]) if following.bias else keep
+        layers[depth + 1] = replace(following, weights=following.weights[inputs])
     features = np.ones(len(fit.coefficients), bool)
     if place := fit.network.layer_features[depth]:
         features[place] = keep
