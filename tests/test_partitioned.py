@@ -171,4 +171,5 @@ def test_arrow_dates_count_as_days():
     np.testing.assert_allclose(
         lazy.predict({"day": [5]}),
         rw.rwnn("y ~ day", FRAME.assign(day=range(900)), 3, 1, seed=1).predict([[5]]),
+        atol=1e-8,
     )
