@@ -195,6 +195,9 @@ def ordered_map(
                 future.cancel()
 
 
-def threads_suit_members(seconds_each: float) -> bool:
-    """Whether to give threads whole members of an ensemble, and not each member's row blocks."""
-    return SHORTEST_TASK_SECONDS < seconds_each < _LONGEST_MEMBER_SECONDS
+def threads_suit_members(seconds_each: float, steps: int = 1) -> bool:
+    """Whether to give threads whole members of an ensemble, and not each member's row blocks.
+
+    A member's work may be several `steps` with Python between them; each must be worth a hand-over.
+    """
+    return steps * SHORTEST_TASK_SECONDS < seconds_each < _LONGEST_MEMBER_SECONDS

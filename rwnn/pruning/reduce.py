@@ -146,7 +146,9 @@ def reduce_network(
     with working("reduce_network", n_jobs, progress):
         if callable(method) and data:
             members = [_by_function(method, member, data, extra) for member in members]
-        threaded = needs_rows and threads_suit_members(rows.count * members[0].network.cost.seconds / 2)
+        threaded = needs_rows and threads_suit_members(
+            2 * rows.count * members[0].network.cost.seconds, steps=4
+        )
         fits = list(ordered_map(pruned, members, len(members), threaded))
         if retrain and is_chain:
             fits = refitted_chain(fits, model.predictor.weights.tolist(), rows, repeat(None))
