@@ -62,8 +62,7 @@ class Network:
 
     @cached_property
     def width(self) -> int:
-        seen = self.layers if self.combine_hidden else self.layers[-1:]
-        return 1 + self.inputs * self.combine_input + sum([layer.neurons for layer in seen])
+        return max(place.stop for place in (self.direct_links, *self.layer_features) if place)
 
     @cached_property
     def cost(self) -> Cost:
@@ -79,7 +78,7 @@ class Network:
         return layers, self.combine_input, self.combine_hidden, self.scaling
 
     def up_to(self, depth: int, combine_input: bool = False) -> Network:
-        """The first `depth` layers, showing only the last of them (or the inputs, if there is none)."""
+        """The first `depth` layers, showing the last; and the inputs, if asked or if `depth` is 0."""
         return Network(self.inputs, self.layers[:depth], combine_input or not depth, False, self.scaling)
 
     def features(self, X: Any, extra: int = 0, dtype: Any = np.float64, apart: bool = False) -> Array:
