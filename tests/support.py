@@ -1,6 +1,7 @@
 """Recorded answers, small data sets, and a plain dense network to compare with."""
 
 import json
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -73,3 +74,11 @@ def dense_ridge(features, y, lambda_, free_first=False):
 
 def rmse(a, b):
     return float(np.sqrt(np.mean((np.asarray(a) - np.asarray(b)) ** 2)))
+
+
+def peak_bytes(function):
+    tracemalloc.start()
+    function()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak

@@ -1,6 +1,5 @@
 """Members that are fitted or predicted together give what each gives alone."""
 
-import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +9,7 @@ from hypothesis import given, settings, strategies as st
 import rwnn as rw
 from rwnn.core import prepared
 
-from ..support import DEFINITIONS, SMALL, dense_features, dense_ridge, noisy
+from ..support import DEFINITIONS, SMALL, dense_features, dense_ridge, noisy, peak_bytes
 
 CONTROLS = st.fixed_dictionaries(
     {
@@ -113,18 +112,10 @@ def test_a_row_that_a_member_did_not_draw_cannot_reach_it():
         np.testing.assert_allclose(one.weights.beta, other.weights.beta, 1e-9)
 
 
-def peak_megabytes(function):
-    tracemalloc.start()
-    function()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak / 1e6
-
-
 def test_bundles_stay_small_with_many_weights_or_many_responses():
     random = np.random.default_rng(0)
     wide = {"X": random.normal(size=(60, 200)), "y": random.normal(size=60)}
     model = rw.bag_rwnn("y ~ X", wide, 50, 0.1, B=300, seed=1)  # 24 MB of weights
-    assert peak_megabytes(lambda: model.predict(wide["X"][:1])) < 8
+    assert peak_bytes(lambda: model.predict(wide["X"][:1])) < 8e6
     many = {"X": random.normal(size=(500, 3)), "Y": random.normal(size=(500, 1000))}
-    assert peak_megabytes(lambda: rw.bag_rwnn("Y ~ X", many, 2, 0.1, B=160, seed=1, n_jobs=1)) < 60
+    assert peak_bytes(lambda: rw.bag_rwnn("Y ~ X", many, 2, 0.1, B=160, seed=1, n_jobs=1)) < 60e6

@@ -1,7 +1,5 @@
 """The blocked fit against plain dense NumPy."""
 
-import tracemalloc
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +7,7 @@ from hypothesis import given, strategies as st
 
 import rwnn as rw
 
-from ..support import DEFINITIONS, SMALL, dense_features, dense_ridge, noisy, rmse
+from ..support import DEFINITIONS, SMALL, dense_features, dense_ridge, noisy, peak_bytes, rmse
 
 EXAMPLE = rw.example_data
 
@@ -130,8 +128,5 @@ def test_float32_gives_way_to_float64_where_it_does_not(data):
 
 def test_memory_does_not_grow_with_rows_times_neurons():
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(150_000, 4)), columns=list("yabc"))
-    tracemalloc.start()
-    rw.rwnn("y ~ .", frame, 150, 1, n_jobs=2).predict(frame, n_jobs=2)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    peak = peak_bytes(lambda: rw.rwnn("y ~ .", frame, 150, 1, n_jobs=2).predict(frame, n_jobs=2))
     assert peak < 8 * 150_000 * 150 / 5

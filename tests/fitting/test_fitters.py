@@ -1,7 +1,6 @@
 """Each fitter against its definition, worked out with dense NumPy."""
 
 import dataclasses
-import tracemalloc
 import warnings
 
 import numpy as np
@@ -10,7 +9,17 @@ from scipy.optimize import minimize
 
 import rwnn as rw
 
-from ..support import DEFINITIONS, SMALL, dense_features, dense_ridge, iris, noisy, rmse, with_ones
+from ..support import (
+    DEFINITIONS,
+    SMALL,
+    dense_features,
+    dense_ridge,
+    iris,
+    noisy,
+    peak_bytes,
+    rmse,
+    with_ones,
+)
 
 X, Y = SMALL.drop(columns="y").to_numpy(), SMALL[["y"]].to_numpy()
 ENSEMBLES = {
@@ -126,10 +135,7 @@ def test_every_ensemble_learns_every_kind_of_response(fitter, method, lambda_, f
 def test_ensemble_predictions_do_not_hold_every_member():
     model = rw.bag_rwnn("y ~ .", noisy(100), 2, 1, B=100)
     rows = noisy(100_000)
-    tracemalloc.start()
-    model.predict(rows, n_jobs=2), model.predict(rows, "std", n_jobs=2)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    peak = peak_bytes(lambda: (model.predict(rows, n_jobs=2), model.predict(rows, "std", n_jobs=2)))
     assert peak < 8 * 100 * 100_000 / 2
 
 
