@@ -58,11 +58,15 @@ def screen_text(name: str, levels: Counter[Level], numerals_allowed: bool = Fals
         )
 
 
+def might_number_rows(name: str) -> bool:
+    return bool(_UNNAMED.fullmatch(name) or _IDENTIFIER.fullmatch(name))
+
+
 def screen_dot(names: Iterable[str], table: Table | None) -> None:
-    """Warn when `.` has picked up row numbers."""
+    """Warn when `.` has picked up row numbers. The `names` are its columns that `might_number_rows`."""
     for name in names:
         suspect = bool(_UNNAMED.fullmatch(name))
-        if not suspect and table is not None and _IDENTIFIER.fullmatch(name):
+        if not suspect and table is not None:
             value = table.column(name)
             if value.kind == "number" and value.data.ndim == 1:
                 known = value.data[~value.missing]

@@ -7,6 +7,7 @@ import math
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import cast
 
 import numpy as np
 from formulaic.transforms.contrasts import PolyContrasts
@@ -26,7 +27,7 @@ def _polynomial_contrasts(levels: int) -> tuple[Array, list[str]]:
     return coding.to_numpy(), list(coding.columns)
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(frozen=True, eq=False)
 class Variable:
     """An expression of the formula: numbers, a matrix with `names`, or a factor with `levels`."""
 
@@ -42,7 +43,7 @@ class Variable:
         step = self.program[0]
         return step if len(self.program) == 1 and isinstance(step, Column) else None
 
-    @property
+    @cached_property
     def is_plain(self) -> bool:
         column = self.column
         return column is not None and column.kind == "number" and not column.names
@@ -110,7 +111,7 @@ class Evaluator:
     ) -> None:
         self.formula, self.variables, self._has_response = formula, variables, has_response
         self.plain = [k for k in gathered if variables[k].is_plain]
-        self._columns = [next(columns_read(variables[k].program)) for k in self.plain]
+        self._columns = cast(list[Column], [variables[k].program[0] for k in self.plain])
         self._names = [column.name for column in self._columns]
         self._others = sorted(set(range(len(variables))) - set(self.plain) | ({0} if has_response else set()))
 
@@ -160,7 +161,7 @@ class Spec:
 
     @cached_property
     def width(self) -> int:
-        return sum(map(self.term_width, self.terms))
+        return len(self.terms) if self.is_plain else sum(map(self.term_width, self.terms))
 
     @cached_property
     def columns(self) -> tuple[str, ...]:

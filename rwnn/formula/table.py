@@ -173,7 +173,7 @@ class Table:
             return None
         if cells <= _FEW_CELLS:
             return self._frame.to_numpy()
-        return self._frame.to_numpy(np.float64) if all(self._is_plain) else None
+        return self._frame.to_numpy(np.float64) if len(self.plain) == len(self.position) else None
 
     @property
     def whole(self) -> Table:
@@ -183,9 +183,7 @@ class Table:
         return function(self)
 
     def column_levels(self, name: str) -> Value:
-        if self.is_plain(name) and not self.repeated:
-            return NO_NUMBERS
-        return self.column(name)
+        return NO_NUMBERS if name in self.plain else self.column(name)
 
     def __contains__(self, name: str) -> bool:
         return name in self.position or name in self._values
@@ -199,13 +197,12 @@ class Table:
         return value
 
     @cached_property
-    def _is_plain(self) -> list[bool]:
-        """For each column of the frame, whether it is a NumPy array of numbers."""
-        assert self._frame is not None
-        return [isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in self._frame.dtypes.tolist()]
-
-    def is_plain(self, name: str) -> bool:
-        return self._frame is not None and name in self.position and self._is_plain[self.position[name]]
+    def plain(self) -> set[str]:
+        """The columns of a frame that are NumPy arrays of numbers. If any name is repeated, none."""
+        if self._frame is None or self.repeated:
+            return set()
+        dtypes = zip(self.position, self._frame.dtypes.to_numpy())
+        return {name for name, dtype in dtypes if isinstance(dtype, np.dtype) and dtype.kind in "fiu"}
 
     def _find(self, name: str) -> int:
         if name not in self.position:
@@ -227,7 +224,7 @@ class Table:
         ):
             codes = {string: code for code, string in enumerate(dict.fromkeys(cells.tolist()))}
             return self.add(name, Value("text", np.array([codes[cell] for cell in cells]), tuple(codes)))
-        if cells is not None and cells.dtype == np.float64 and self.is_plain(name):
+        if cells is not None and cells.dtype == np.float64 and name in self.plain:
             return self.add(name, Value("number", cells))
         raw = self._columns[position] if self._frame is None else self._frame.iloc[:, position]
         try:
@@ -258,7 +255,7 @@ class Table:
                 kind == "O" and infer_dtype(cells.ravel(), False) in _NUMBER_OBJECTS
             )
             return np.asfortranarray(cells, np.float64) if are_numbers else None
-        if not all(self._is_plain[position] for position in positions):
+        if not self.plain.issuperset(names):
             return None
         is_range = positions == list(range(positions[0], positions[-1] + 1))
         # With few rows, asking for each column takes longer than copying twice.

@@ -51,7 +51,7 @@ class Expansion:
         self.variables: list[Node] = []
         self.labels: dict[str, int] = {}
         self.intercept = True
-        self.dot, self.has_dot = dot, False
+        self.dot = dot
         self._variable(left)
         expanded = self._expand(right, adding=True)
         self.terms = sorted((tuple(sorted(int(f.expr) for f in term.factors)) for term in expanded), key=len)
@@ -73,7 +73,6 @@ class Expansion:
         if isinstance(node, Name) and node.name == ".":
             if self.dot is None:
                 raise Mistake("'.' stands for the columns of data, and no data were given.", node.at)
-            self.has_dot = True
             return Terms(self._variable(Name(name, node.at)) for name in self.dot)
         if isinstance(node, Call) and node.function in ("(", "+", "-"):
             inner = self._expand(node.arguments[0], adding != (node.function == "-"))

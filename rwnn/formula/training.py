@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,12 +12,12 @@ import numpy as np
 from ..core import Array, checks
 from .compiler import Compiler
 from .program import columns_read, run
+from .reading import read
 from .screening import screen_dot, screen_text
 from .spec import Evaluated, Evaluator, Spec, Variable
 from .survey import Survey, survey
-from .syntax import Mistake, Name, Node, locating, names_in, parse
+from .syntax import Mistake, Node, locating, names_in
 from .table import Source, Table
-from .terms import Expansion, coded
 from .values import Level, Value, sorted_levels
 
 _MOST_ORDERED_LEVELS = 95  # beyond this, polynomial contrasts are rounding noise
@@ -153,17 +152,6 @@ def _require_room(spec: Spec, rows: int) -> None:
     checks.require_memory(what, spec.width * (rows + 20))  # the names take room too
 
 
-@lru_cache(maxsize=8)  # loops over folds and settings give one formula again and again
-def _read(formula: str, columns: tuple[str, ...] | None, weights: str | None) -> tuple[Node, Node, Expansion]:
-    left, right = parse(formula)
-    taken = {node.name for node in names_in(left)} | {weights}
-    return (
-        left,
-        right,
-        Expansion(left, right, None if columns is None else [n for n in columns if n not in taken]),
-    )
-
-
 def learn(
     formula: str,
     source: Source,
@@ -177,22 +165,18 @@ def learn(
     `weights` names the column of sample weights, which `.` leaves out.
     """
     with locating(formula):
-        left, right, expansion = _read(formula, tuple(source.position) if has_data else None, weights)
+        reading = read(formula, tuple(source.position) if has_data else None, weights)
+        left, used = reading.left, reading.used
         compiler, table = Compiler(source, scope), source.whole
         if table is not None and table.rows is None:
             _count_rows(table, compiler, left)
         if table is not None and table.rows == 0:
             raise ValueError("The data have no rows.")
-        variables = [
-            Variable(text, compiler.variable(node))
-            for text, node in zip(expansion.labels, expansion.variables)
-        ]
-        terms = [term for term in expansion.terms if term != (0,)]
-        if not terms:
-            raise Mistake("The formula has no predictors.", right.at)
-        if len(terms) < len(expansion.terms):
+        variables = reading.variables(compiler)
+        if not used:
+            raise Mistake("The formula has no predictors.", reading.right.at)
+        if reading.repeats_response:
             checks.warn(f"The response {variables[0].label} is also on the right side, where it is left out.")
-        used = sorted({k for term in terms for k in term})
         evaluator = Evaluator(formula, variables, used, has_response=True)
         evaluated = None if table is None else evaluator(table)
 
@@ -215,16 +199,11 @@ def learn(
         variables[k] if variables[k].is_plain else _described(variables[k], example(k), found, k)
         for k in used
     ]
-    if expansion.has_dot:
-        written = {node.name for node in names_in(right)}
-        nodes = (expansion.variables[k] for k in used)
-        screen_dot((n.name for n in nodes if isinstance(n, Name) and n.name not in written), table)
-    position = {old: new for new, old in enumerate(used)}
-    is_factor = [variable.levels is not None for variable in described]
+    screen_dot(reading.suspects, table)
     spec = Spec(
         formula,
         tuple(described),
-        tuple(coded([tuple(position[k] for k in term) for term in terms], is_factor, expansion.intercept)),
+        reading.terms([variable.levels is not None for variable in described]),
         example(0).names if example(0).data.ndim == 2 else (variables[0].label,),
         found.kept,
         found.rows - found.kept,
