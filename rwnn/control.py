@@ -252,10 +252,13 @@ def distribution(control: Control) -> Distribution:
     if isinstance(rng, str):
         if rng == "runif":
             return Distribution(
-                lambda n: pars["min"] + (pars["max"] - pars["min"]) * stream.current().uniform(n)
+                lambda n: pars["min"] + (pars["max"] - pars["min"]) * stream.current().uniform(n),
+                is_stream=True,
             )
         if rng == "rnorm":
-            return Distribution(lambda n: pars["mean"] + pars["sd"] * stream.current().normal(n))
+            return Distribution(
+                lambda n: pars["mean"] + pars["sd"] * stream.current().normal(n), is_stream=True
+            )
         return Distribution(rng, pars["min"], pars["max"])
 
     def draw(count: int) -> Array:

@@ -1,4 +1,4 @@
-"""The activation functions. Each overwrites `x`, and may use `spare`, an array of the same size."""
+"""The activation functions. Each overwrites its input, and may use `spare`, an array of the same size."""
 
 from __future__ import annotations
 
@@ -26,19 +26,15 @@ def _bentidentity(x: Array, spare: Array) -> None:
     x += spare
 
 
-def _one_plus_exp(x: Array, factor: float, out: Array) -> Array:
-    np.multiply(x, factor, out=out)
-    exp(out)
-    out += 1
-    return out
+def _sigmoid(minus_x: Array, spare: Array) -> None:
+    exp(minus_x, minus_x)
+    minus_x += 1
+    np.divide(1, minus_x, out=minus_x)
 
 
-def _sigmoid(x: Array, spare: Array) -> None:
-    np.divide(1, _one_plus_exp(x, -1, x), out=x)
-
-
-def _silu(x: Array, spare: Array) -> None:
-    x /= _one_plus_exp(x, -1, spare)
+def _silu(minus_x: Array, spare: Array) -> None:
+    exp(minus_x, spare)
+    minus_x /= np.subtract(-1, spare, out=spare)
 
 
 def _tanh(x: Array, spare: Array) -> None:
@@ -47,7 +43,10 @@ def _tanh(x: Array, spare: Array) -> None:
         return
     near_zero = np.flatnonzero(np.abs(x, out=spare) < 0.002)  # where the subtraction below cancels
     exact = np.tanh(x[near_zero])
-    np.divide(2, _one_plus_exp(x, 2, x), out=x)
+    x *= 2
+    exp(x, x)
+    x += 1
+    np.divide(2, x, out=x)
     np.subtract(1, x, out=x)
     x[near_zero] = exact
 
@@ -59,7 +58,7 @@ def _relu(x: Array, spare: Array) -> None:
 def _softplus(x: Array, spare: Array) -> None:
     np.abs(x, out=spare)
     np.negative(spare, out=spare)
-    exp(spare)
+    exp(spare, spare)
     np.maximum(x, 0, out=x)
     x += np.log1p(spare, out=spare)
 
@@ -81,7 +80,7 @@ def _sqnl(x: Array, spare: Array) -> None:
 def _gaussian(x: Array, spare: Array) -> None:
     x *= x
     np.negative(x, out=x)
-    exp(x)
+    exp(x, x)
 
 
 def _sqrbf(x: Array, spare: Array) -> None:
@@ -110,10 +109,15 @@ ACTIVATIONS: dict[str, Callable[[Array, Array], None]] = {
     "gaussian": _gaussian,
     "sqrbf": _sqrbf,
 }
+# These begin with exp(-x), so a caller that can make -x as cheaply as x saves them a pass.
+TAKE_NEGATIVES = ("sigmoid", "silu")
 
 
-def activate(name: str, values: Array) -> None:
-    """Activate a C-contiguous array in place. The caller silences overflow, which is harmless here."""
+def activate(name: str, values: Array, negated: bool = False) -> None:
+    """Activate a C-contiguous array in place. The caller silences overflow, which is harmless here.
+
+    For those that `TAKE_NEGATIVES`, the values may come `negated`.
+    """
     function = ACTIVATIONS[name]
     if function is _identity:
         return
@@ -123,4 +127,6 @@ def activate(name: str, values: Array) -> None:
     spare = np.empty(min(flat.size, strip), flat.dtype)
     for start in range(0, flat.size, strip):
         part = flat[start : start + strip]
+        if name in TAKE_NEGATIVES and not negated:
+            np.negative(part, out=part)
         function(part, spare[: part.size])

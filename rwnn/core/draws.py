@@ -26,6 +26,7 @@ class Distribution:
     source: str | Callable[[int], Array]
     low: float = -1.0
     high: float = 1.0
+    is_stream: bool = False  # whether one call of the function gives what several shorter ones would
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +60,15 @@ def _points(scheme: str, first: int, count: int, dimensions: int) -> Array:
         return sequence.random(first + count)[first:]
 
 
+def _handing_out(values: Array) -> Callable[[int], Array]:
+    def take(count: int) -> Array:
+        nonlocal values
+        taken, values = values[:count], values[count:]
+        return taken
+
+    return take
+
+
 def draw(
     distribution: Distribution,
     inputs: int,
@@ -71,8 +81,10 @@ def draw(
     matrices: list[Array] = []
     unused = np.empty(0, np.intp)
     point = 0 if r_compat else 2
-    for incoming, neurons, bias in zip([inputs, *n_hidden], n_hidden, biases):
-        rows = incoming + bias
+    shapes = [(below + bias, neurons) for below, neurons, bias in zip([inputs, *n_hidden], n_hidden, biases)]
+    if distribution.is_stream and callable(source) and n_features >= inputs:
+        source = _handing_out(source(sum(map(math.prod, shapes))))
+    for rows, neurons in shapes:
         if callable(source):
             matrix = source(rows * neurons).reshape(neurons, rows).T
         elif source == "orthogonal":

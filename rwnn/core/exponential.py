@@ -29,29 +29,29 @@ def _sixths() -> Array:
     return np.exp(np.arange(-_REACH, _REACH, 1 / _STEPS_PER_UNIT)) / 6
 
 
-def tabulated_exp(x: Array) -> None:
-    """In place, for float64 values within the table's reach, to a few units in the last place.
+def tabulated_exp(x: Array, out: Array) -> None:
+    """For float64 values within the table's reach, to a few units in the last place.
 
     With x = step + r and s = 1 + r, exp(x) is exp(step) (s^3 + 3 s + 2) / 6: Taylor's cubic in r.
     """
     rounded = x + _ROUNDER
     cubic = rounded - (_ROUNDER + 1)
-    x -= cubic
-    np.square(x, out=cubic)
+    s = np.subtract(x, cubic, out=out)
+    np.square(s, out=cubic)
     cubic += 3
-    cubic *= x
+    cubic *= s
     cubic += 2
     entries = rounded.view(np.int64)
     entries -= _FIRST_ENTRY
-    _sixths().take(entries, out=x, mode="clip")  # the one mode that does not buffer and check
-    x *= cubic
+    _sixths().take(entries, out=out, mode="clip")  # the one mode that does not buffer and check
+    out *= cubic
 
 
-def exp(x: Array) -> None:
-    """In place."""
+def exp(x: Array, out: Array) -> None:
+    """`out` may be `x`."""
     fewest = _FEWEST_VALUES if is_calls_own_work() else _FEWEST_VALUES_IN_THREADS
     is_worth_it = NUMPY_IS_SLOW and x.size >= fewest and x.itemsize == 8
     if is_worth_it and x.max() < _REACH - 1 and x.min() > -_REACH:
-        tabulated_exp(x)
+        tabulated_exp(x, out)
     else:
-        np.exp(x, out=x)
+        np.exp(x, out=out)

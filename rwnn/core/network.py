@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from . import Array
-from .activations import activate
+from .activations import TAKE_NEGATIVES, activate
 from .caching import cached_property
 from .rows import Cost, dense
 from .scaling import Scaling
@@ -55,14 +55,17 @@ class Network:
         places: list[slice | None] = []
         start = self.direct_links.stop
         for depth, layer in enumerate(self.layers, 1):
-            seen = self.combine_hidden or depth == len(self.layers)
-            places.append(slice(start, start + layer.neurons) if seen else None)
-            start += layer.neurons * seen
+            place = None
+            if self.combine_hidden or depth == len(self.layers):
+                place = slice(start, start + layer.neurons)
+                start = place.stop
+            places.append(place)
         return tuple(places)
 
     @cached_property
     def width(self) -> int:
-        return max(place.stop for place in (self.direct_links, *self.layer_features) if place)
+        last = self.layer_features[-1] if self.layers else None
+        return (last or self.direct_links).stop
 
     @cached_property
     def cost(self) -> Cost:
@@ -105,11 +108,13 @@ class Network:
                 hidden = out[place.stop - size : place.stop] if place else np.empty((size, *shape), dtype)
                 # One memory order, so that the rounding is the same however the weights were made.
                 weights = np.ascontiguousarray(layer.weights.T, dtype)
+                # With few rows, the weights are more to negate than the sums.
+                negated = layer.activation in TAKE_NEGATIVES and shape[-1] > 2 * len(signal)
                 # The row before a signal is borrowed for ones, which saves a pass to add the bias.
                 borrowed, signal[0] = signal[0].copy(), 1
-                _multiply(weights, signal[int(not layer.bias) :], hidden[1:])
+                _multiply(-weights if negated else weights, signal[int(not layer.bias) :], hidden[1:])
                 signal[0] = borrowed
-                activate(layer.activation, hidden[1:])
+                activate(layer.activation, hidden[1:], negated)
                 signal = hidden
         return out
 

@@ -53,10 +53,12 @@ class Stream:
         self.lock = threading.RLock()  # hold it to keep other threads' draws out of a run of one's own
         self._known, self._since = None, 0
         if state is not None:
-            *key, position, skipped = state.tolist()
+            key = state.tolist()
+            skipped, position = key.pop(), key.pop()
             self._engine.state = {"bit_generator": "MT19937", "state": {"key": key, "pos": position}}
             self._known = state
-            self._raw(skipped)
+            if skipped:
+                self._raw(skipped)
 
     @property
     def state(self) -> Array:

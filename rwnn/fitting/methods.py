@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -142,12 +142,12 @@ def ensemble_deep(recipe: Recipe, rows: RowSet) -> Fitted:
     weights = np.full(len(networks), 1 / len(networks))
     if not recipe.control.include_estimate:
         return Fitted([Member(network, recipe.objective, None) for network in networks], weights, "ed")
-    columns = np.arange(deep.width + rows.targets)
-    shared, targets = columns[: deep.direct_links.stop], columns[deep.width :]
-    picks = [np.concatenate([shared, columns[place], targets]) for place in deep.layer_features]
-    summaries = shared_pass(
-        output_regression(deep, recipe.objective, rows), rows, lambda Z, _: (Z.take(p, 0) for p in picks)
-    )
+
+    def members_columns(Z: Array, block: Rows) -> Iterator[Array]:
+        shared, targets = Z[: deep.direct_links.stop], Z[deep.width :]
+        return (np.concatenate([shared, Z[place], targets]) for place in deep.layer_features)
+
+    summaries = shared_pass(output_regression(deep, recipe.objective, rows), rows, members_columns)
 
     def member(depth: int) -> Member:
         regression = output_regression(networks[depth], recipe.objective, rows)

@@ -136,16 +136,18 @@ class RWNN(Model):
 
 def network_fields(network: Network, objective: Objective, fit: Fit | None) -> dict[str, Any]:
     """The fields of an `RWNN` that describe this network; without a `fit` it has no output weights."""
-    layers = network.layers
+    sizes, activations, biases, matrices = zip(
+        *[(layer.neurons, layer.activation, layer.bias, layer.weights) for layer in network.layers]
+    )
     beta = None if fit is None else fit.coefficients[int(not objective.bias) :]
     has_offset = objective.free_constant and not objective.bias
     return {
-        "n_hidden": tuple(layer.neurons for layer in layers),
-        "activation": tuple(layer.activation for layer in layers),
+        "n_hidden": sizes,
+        "activation": activations,
         "lnorm": objective.lnorm,
         "lambda_": objective.lambda_,
-        "bias": Bias(tuple(layer.bias for layer in layers), objective.bias),
-        "weights": Weights(tuple(layer.weights for layer in layers), beta),
+        "bias": Bias(biases, objective.bias),
+        "weights": Weights(matrices, beta),
         "sigma": None if fit is None else fit.sigma if len(fit.sigma) > 1 else float(fit.sigma[0]),
         "combined": Combined(network.combine_input, network.combine_hidden),
         "r_compat": objective.r_compat,

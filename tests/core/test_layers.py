@@ -5,6 +5,7 @@ from scipy import stats
 import rwnn as rw
 from rwnn.core import exponential
 from rwnn.core.activations import activate
+from rwnn.core.network import Layer, Network
 
 from ..support import DEFINITIONS, SMALL, rmse, with_ones
 
@@ -23,12 +24,24 @@ def test_activations_follow_their_definitions_and_stay_finite(name):
     assert np.isnan(activated(name, np.full(3000, np.nan))).all()
 
 
+@pytest.mark.parametrize("name", DEFINITIONS)
+@pytest.mark.parametrize("rows", [1, 8, 9, 500])
+def test_a_layer_follows_its_definition_on_few_and_many_rows_and_keeps_its_weights(name, rows):
+    random = np.random.default_rng(rows)
+    X, W = random.normal(size=(rows, 3)), np.asfortranarray(random.normal(size=(4, 6)))
+    layer = Layer(W.copy("F"), True, name)
+    features = Network(3, (layer,)).features(X)
+    np.testing.assert_allclose(features[1:].T, DEFINITIONS[name](with_ones(X) @ W), 1e-12, 1e-14)
+    assert np.array_equal(layer.weights, W)
+
+
 def test_the_tabulated_exponential_is_right_to_a_few_last_places():
     halfway = (np.arange(-96_000, 96_000) + 0.5) / 2048  # the farthest from the table's entries
     x = np.concatenate([np.random.default_rng(0).uniform(-47.99, 46.99, 200_000), halfway, [0, 1e-300]])
-    expected = np.exp(x)
-    exponential.tabulated_exp(x)
-    np.testing.assert_allclose(x, expected, 1e-15)
+    expected, apart = np.exp(x), np.empty_like(x)
+    exponential.tabulated_exp(x, apart)
+    exponential.tabulated_exp(x, x)
+    np.testing.assert_allclose([x, apart], [expected, expected], 1e-15)
 
 
 @pytest.mark.parametrize("outlier", [0, 46.9, 47.9999, 48, -47.9999, -48.1, 700, -1e300, -np.inf, np.nan])
@@ -36,7 +49,7 @@ def test_the_exponential_leaves_the_table_beyond_its_reach(outlier, monkeypatch)
     monkeypatch.setattr(exponential, "NUMPY_IS_SLOW", True)
     x = np.append(np.linspace(-5, 5, 100_000), outlier)
     expected = np.exp(x)
-    exponential.exp(x)
+    exponential.exp(x, x)
     np.testing.assert_allclose(x, expected, 1e-15)
 
 
@@ -60,6 +73,20 @@ def test_layers_are_filled_column_by_column_in_order():
     first, second = first_layers([4, 2], bias_hidden=[True, False])
     rw.set_seed(1)
     assert np.array_equal(np.append(first.ravel("F"), second.ravel("F")), rw.runif(20, -1, 1))
+
+
+@pytest.mark.parametrize("n_features", [1, 2])
+@pytest.mark.parametrize("name", ["runif", "rnorm"])
+def test_a_named_distribution_gives_what_a_call_for_each_layer_would(name, n_features):
+    sizes = []
+
+    def one_layer(n):
+        sizes.append(n)
+        return rw.runif(n, -1, 1) if name == "runif" else rw.rnorm(n)
+
+    named, called = (first_layers([4, 2, 3], rng=rng, n_features=n_features) for rng in (name, one_layer))
+    assert sizes == [12, 10, 9]
+    assert all(map(np.array_equal, named, called))
 
 
 def test_halton_neurons_are_points_from_the_third_on():
