@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,10 @@ from ..core.regression import Regression
 from ..core.rows import RowSet
 from ..core.scaling import Scaling, standardizing
 from ..core.tuning import solve
+
+# Settings of these types cannot change, so a loop's fits check them once. `typed` keeps 1 apart from True.
+_PLAIN_TYPES = (bool, int, str)
+_remembered_control = lru_cache(maxsize=32, typed=True)(control_rwnn)
 
 
 def _lambdas(lambda_: Any, pretrained: bool) -> list[float | None]:
@@ -49,7 +54,8 @@ class Recipe:
         settings = given_settings(control)
         sizes = layer_sizes(settings.get("n_hidden") if n_hidden is None else n_hidden)
         settings["n_hidden"] = sizes
-        checked = control_rwnn(**settings)
+        is_plain = all(type(value) in _PLAIN_TYPES or value is sizes for value in settings.values())
+        checked = (_remembered_control if is_plain else control_rwnn)(**settings)
         if method is not None:
             method = checks.choice("method", method, ("l1", "l2"))
         first, second = _lambdas(lambda_, method is not None)
