@@ -1,6 +1,7 @@
 import copy
 import json
 import os
+import pickle
 import subprocess
 import sys
 import zipfile
@@ -73,6 +74,16 @@ def test_version_1_files_open_whole(name):
     np.testing.assert_allclose(
         copy.copy(loaded).reduce_network("output").summary().training_error, expected[f"{name} error"], 1e-6
     )
+
+
+def test_pickles_of_the_first_release_predict_and_go_on_learning():
+    objects = pickle.loads((FIXTURES / "v1" / "objects.pickle").read_bytes())
+    expected, X = np.load(FIXTURES / "v1" / "answers.npz"), FRAME[list("abc")]
+    for name in ("network", "boost", "pruned"):
+        np.testing.assert_allclose(answers(objects["models"][name]), expected[name], 1e-9, 1e-9)
+    np.testing.assert_allclose(objects["classifier"].predict_proba(X), objects["probabilities"], 1e-6)
+    regressor = objects["regressor"].partial_fit(X[9:30], FRAME.y[9:30])
+    np.testing.assert_allclose(regressor.predict(X), objects["after another batch"], 1e-9, 1e-9)
 
 
 def test_training_rows_go_in_only_on_request(tmp_path):

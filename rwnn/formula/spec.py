@@ -27,7 +27,7 @@ def _polynomial_contrasts(levels: int) -> tuple[Array, list[str]]:
     return coding.to_numpy(), list(coding.columns)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Variable:
     """An expression of the formula: numbers, a matrix with `names`, or a factor with `levels`."""
 
@@ -43,7 +43,7 @@ class Variable:
         step = self.program[0]
         return step if len(self.program) == 1 and isinstance(step, Column) else None
 
-    @cached_property
+    @property
     def is_plain(self) -> bool:
         column = self.column
         return column is not None and column.kind == "number" and not column.names
