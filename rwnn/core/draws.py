@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,8 +19,7 @@ QUASI_RANDOM = ("halton", "sobol", "torus")
 _SOBOL_DIMENSIONS = 21201
 
 
-@dataclass(frozen=True)
-class Distribution:
+class Distribution(NamedTuple):
     """Where weights come from: a function of their number, or a named scheme on [low, high]."""
 
     source: str | Callable[[int], Array]
@@ -29,8 +28,7 @@ class Distribution:
     is_stream: bool = False  # whether one call of the function gives what several shorter ones would
 
 
-@dataclass(frozen=True, eq=False)
-class Draw:
+class Draw(NamedTuple):
     """All that one network takes from the random stream, so that the rest can run in any thread."""
 
     matrices: list[Array]

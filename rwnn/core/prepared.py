@@ -48,11 +48,10 @@ class _Ridge:
             beta = self.system.solve(features @ (self.weights[:, None] * y))
             predicted = features.T @ beta
             squares = self.weights @ np.square(y - predicted)
-            terms = self.diagonal @ np.square(beta)
-        # The predictions' sum of squares is at most that of their terms, times the number of those.
-        for residual, bound in zip(squares.tolist(), terms.tolist()):
-            if not residual < 1e290 or is_lost_in_rounding(residual, (1 + len(beta)) * bound):
-                return None
+            # The predictions' sum of squares is at most that of their terms, times the number of those.
+            bound = (1 + len(beta)) * (self.diagonal @ np.square(beta))
+        if not sum(squares.tolist()) < 1e290 or is_lost_in_rounding(squares, bound):
+            return None
         if centre:
             beta[0] += level
             predicted += level

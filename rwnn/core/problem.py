@@ -163,7 +163,7 @@ class Problem:
 
     def solve(self, lambda_: float) -> Fit:
         coefficients, squares, weight = self._solution(lambda_)
-        sigma = residual_sigma(np.maximum(squares, 0), max(weight, self.count), self.width - self.used.start)
+        sigma = residual_sigma(squares, max(weight, self.count), self.width - self.used.start)
         objective = (
             self.objective if lambda_ == self.objective.lambda_ else replace(self.objective, lambda_=lambda_)
         )
@@ -191,9 +191,13 @@ class Problem:
 
     def _from_gram(self, lambda_: float, single: bool = False) -> Solution | None:
         products = self.summarise("gram32" if single else "gram")
-        if products is None or not products.trace() < 1e300:
+        if products is None:
             return None
         used, width, free = self.used, self.width, int(self.objective.free_constant)
+        diagonal = products.diagonal()
+        target_squares = diagonal[width:]
+        if not sum(target_squares.tolist()) < 1e300:  # `Cholesky` checks the features' squares
+            return None
         own, cross = products[used, used], products[used, width:]
         system = Cholesky.of(own, lambda_, self.cutoff, free, estimate=single)
         if system is None:
@@ -205,18 +209,17 @@ class Problem:
         coefficients = np.zeros((width, self.regression.targets))
         coefficients[used] = beta = system.solve(cross)
         self.summary = products
-        target_squares = products.diagonal()[width:]
         if self.rows is None:  # a fold's fit, whose residuals nobody asks for
             return coefficients, target_squares * np.nan, products[0, 0]
         shrinkage = lambda_ * beta
         shrinkage[:free] = 0
         squares = target_squares - np.vecdot(beta.T, (cross + shrinkage).T)
-        explained = target_squares + own.diagonal().dot(beta * beta)
-        if error > trusted or is_lost_in_rounding(squares, explained, eps, trusted).any():
+        explained = target_squares + diagonal[used].dot(beta * beta)
+        if error > trusted or is_lost_in_rounding(squares, explained, eps, trusted):
             pull, squares = self._residual_pass(self.rows, coefficients)
             step = system.solve(pull[used] - shrinkage)
             coefficients[used] += step
-            squares -= (step * (2 * pull[used] - own @ step)).sum(axis=0)
+            squares = np.maximum(squares - (step * (2 * pull[used] - own @ step)).sum(axis=0), 0)
         return coefficients, squares, products[0, 0]
 
     def _residual_pass(self, rows: RowSet, coefficients: Array) -> tuple[Array, Array]:

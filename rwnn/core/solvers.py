@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
@@ -32,14 +31,13 @@ def lambda_suffices(largest: float, lambda_: float) -> bool:
 
 
 def is_lost_in_rounding(
-    squares: Any, explained: Any, eps: float = EPS, trusted: float = TRUSTED_ERROR
-) -> Any:
-    """Whether a residual sum of squares is so far below the sums it is left from that rounding shows."""
-    return eps / trusted * explained > squares
+    squares: Array, explained: Array, eps: float = EPS, trusted: float = TRUSTED_ERROR
+) -> bool:
+    """Whether any residual sum of squares is so far below the sums it is left from that rounding shows."""
+    return any(eps / trusted * whole > rest for rest, whole in zip(squares.tolist(), explained.tolist()))
 
 
-@dataclass(frozen=True, eq=False)
-class Cholesky:
+class Cholesky(NamedTuple):
     """A positive definite system, scaled to unit diagonal where its condition had to be estimated."""
 
     triangle: Array
@@ -58,7 +56,7 @@ class Cholesky:
         system = matrix.copy()
         diagonal = system.reshape(-1)[:: len(system) + 1]
         diagonal[free:] += lambda_
-        largest = float(diagonal.max())
+        largest = diagonal.item(diagonal.argmax())  # several times quicker than max on few values
         if not 0 < largest < 1e300:
             return None
         is_safe = not estimate and lambda_suffices(largest, lambda_)

@@ -5,8 +5,7 @@ from __future__ import annotations
 import inspect
 from collections import ChainMap
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..core import checks
 from ..core.rows import RowSet
@@ -37,8 +36,7 @@ def _callers_scope() -> Mapping[str, Any]:
     return ChainMap(*scopes, inner.f_globals)
 
 
-@dataclass(frozen=True, eq=False)
-class Call:
+class Call(NamedTuple):
     """The arguments that all fitters share, apart from those in the recipe."""
 
     name: str

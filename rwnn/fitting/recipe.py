@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,8 +39,7 @@ def _lambdas(lambda_: Any, pretrained: bool) -> list[float | None]:
     return checked[-2:]
 
 
-@dataclass(frozen=True, eq=False)
-class Recipe:
+class Recipe(NamedTuple):
     control: Control
     n_hidden: tuple[int, ...]
     distribution: Distribution
@@ -103,8 +102,8 @@ class Recipe:
         seconds *= (1 + 3 * (self.objective.lambda_ is None)) * (
             1 + len(sizes) * (self.pretraining is not None)
         )
-        return replace(
-            self, scaling=standardizing(rows) if control.standardize else None, seconds_per_row=seconds
+        return self._replace(
+            scaling=standardizing(rows) if control.standardize else None, seconds_per_row=seconds
         )
 
     def draw(self, inputs: int, r_takes_a_third: bool = False) -> Draw:

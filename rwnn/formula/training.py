@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,8 +29,7 @@ def class_targets(codes: Array, classes: int) -> Array:
     return np.where(codes[:, None] == np.arange(classes), 1.0, -1.0)
 
 
-@dataclass(frozen=True, eq=False)
-class Training:
+class Training(NamedTuple):
     """A formula that has learned from its data, and can code any part of them."""
 
     spec: Spec
