@@ -101,8 +101,8 @@ def matrix(name: str, value: Any, columns: int | None = None) -> Array:
 
 
 def all_finite(array: Array) -> bool:
-    if array.size < 10_000:
-        return bool(np.isfinite(array).all())
+    if array.size < 30_000:
+        return np.count_nonzero(np.isfinite(array)) == array.size
     # A sum is one pass with no temporary; only its overflow needs the second look.
     with np.errstate(all="ignore"):
         return math.isfinite(array.sum()) or bool(np.isfinite(array).all())

@@ -90,13 +90,23 @@ class Evaluated:
         return checks.all_finite(self.plain)
 
     @cached_property
+    def is_clean(self) -> bool:
+        """Whether nothing is missing or infinite, which is quicker to see than where."""
+        return self.plain_is_finite and all(
+            not value.missing.any() if value.is_coded else checks.all_finite(value.data)
+            for value in self.others.values()
+        )
+
+    @cached_property
     def incomplete(self) -> Array | None:
         """Which rows miss a value; None if none does."""
+        if self.is_clean:
+            return None
         masks = [value.missing for value in self.others.values()]
         if not self.plain_is_finite:
             masks.append(any_per_row(np.isnan(self.plain)))
-        missing = np.logical_or.reduce(masks) if masks else None
-        return missing if missing is not None and missing.any() else None
+        missing = np.logical_or.reduce(masks)
+        return missing if missing.any() else None
 
 
 class Evaluator:
@@ -130,6 +140,8 @@ class Evaluator:
         return Evaluated(plain, others)
 
     def refuse_infinite(self, evaluated: Evaluated, among: Container[int]) -> None:
+        if evaluated.is_clean:
+            return
         numbers = {
             k: value.data for k, value in evaluated.others.items() if value.kind == "number" and k in among
         }
@@ -218,8 +230,7 @@ class Spec:
     def design(self, table: Table) -> tuple[Array, Array | None]:
         """X for new rows, and which of them miss a value."""
         evaluated = self._evaluator(table)
-        if evaluated.others or not evaluated.plain_is_finite:
-            self._evaluator.refuse_infinite(evaluated, evaluated.others)
+        self._evaluator.refuse_infinite(evaluated, evaluated.others)
         return self.assemble(evaluated), evaluated.incomplete
 
     def design_where_possible(self, table: Table) -> Array:
