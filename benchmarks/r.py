@@ -11,6 +11,7 @@ import rwnn as rw
 from .measure import dataset, duration, row, seconds, table
 
 DEEP = [20, 15, 10, 5]
+ROUNDS = 3
 R_PREAMBLE = """
 suppressMessages(library(RWNN)); options(warn = -1); set.seed(1)
 d <- example_data; deep <- c(20, 15, 10, 5); large <- read.csv(commandArgs(TRUE)[1])
@@ -88,16 +89,27 @@ def r_seconds(calls, large):
     return [float(line) for line in printed.split()]
 
 
+def our_seconds(large, r_compat):
+    previous = rw.set_options(r_compat=r_compat)
+    times = [seconds(call) for _, _, call in cases(large)]
+    rw.set_options(**previous)
+    return times
+
+
+def best(rounds):
+    return [None if None in times else min(times) for times in zip(*rounds)]
+
+
 def main(seed):
     large = dataset(100_000, 20, seed)[2]
-    ours = []
-    for r_compat in (True, False):
-        previous = rw.set_options(r_compat=r_compat)
-        names, r_calls, calls = zip(*cases(large))
-        ours.append(list(map(seconds, calls)))
-        rw.set_options(**previous)
+    names, r_calls, _ = zip(*cases(large))
+    # The sides take turns, since a shared machine can be slow for longer than one call is timed.
+    rounds = [
+        (r_seconds(r_calls, large), our_seconds(large, True), our_seconds(large, False))
+        for _ in range(ROUNDS)
+    ]
     table("Beside R", "call", "R", "r_compat", "lead", "default", "lead")
-    for name, r, *times in zip(names, r_seconds(r_calls, large), *ours):
+    for name, r, *times in zip(names, *map(best, zip(*rounds))):
         row(
             name,
             duration(r),
