@@ -20,7 +20,7 @@ from ..core.scaling import Scaling, standardizing
 from ..core.tuning import solve
 
 # Settings of these types cannot change, so a loop's fits check them once. `typed` keeps 1 apart from True.
-_PLAIN_TYPES = (bool, int, str)
+_PLAIN_TYPES = (bool, int, str, type(None))
 _remembered_control = lru_cache(maxsize=32, typed=True)(control_rwnn)
 
 

@@ -225,3 +225,13 @@ def test_whole_number_responses_warn_unless_the_type_is_given():
 def test_bad_arguments_are_named(fitter, arguments, message):
     with pytest.raises(ValueError, match=message):
         fitter(**{"formula": "y ~ .", "data": SMALL, "n_hidden": 3} | arguments)
+
+
+def test_settings_are_checked_whatever_was_fitted_before():
+    activation = ["tanh"]
+    assert rw.rwnn("y ~ .", SMALL, 3, control={"activation": activation}).activation == ("tanh",)
+    activation[0] = "relu"
+    assert rw.rwnn("y ~ .", SMALL, 3, control={"activation": activation}).activation == ("relu",)
+    assert rw.rwnn("y ~ .", SMALL, 3, control={"combine_input": True}).combined.X
+    with pytest.raises(ValueError, match="combine_input must be True or False; got 1"):
+        rw.rwnn("y ~ .", SMALL, 3, control={"combine_input": 1})

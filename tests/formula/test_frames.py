@@ -179,6 +179,17 @@ def test_suspect_files_get_one_warning(frame, message):
     assert len(caught) == 1
 
 
+def test_a_repeated_formula_looks_at_each_frame_afresh():
+    numbers = FRAME[["y", "a", "k"]]
+    labels = numbers.assign(k=pd.Categorical(numbers.k % 3))
+    columns = [fit(data=frame).spec.columns for frame in (numbers, labels, numbers)]
+    assert columns == [("a", "k"), ("a", "k1", "k2"), ("a", "k")]
+    fit(data=numbers.assign(row_id=FRAME.b))
+    for _ in range(2):
+        with pytest.warns(UserWarning, match="'row_id'"):
+            fit(data=numbers.assign(row_id=range(60)))
+
+
 def test_the_cures_work_quietly():
     frame = CLEAN.assign(code=[f"P-{k}" for k in range(40)])
     with warnings.catch_warnings(action="error"):
