@@ -13,7 +13,7 @@ from . import Array
 from .network import Network
 from .rows import Rows, RowSet
 from .stream import current
-from .summaries import gram
+from .summaries import OVERFLOW, gram
 
 QUASI_RANDOM = ("halton", "sobol", "torus")
 _SOBOL_DIMENSIONS = 21201
@@ -107,9 +107,13 @@ def orthogonalised(matrix: Array, distribution: Distribution, below: Network, ro
     if incoming > neurons:
 
         def input_gram(block: Rows) -> Array:
-            return gram(below.features(block.X)[-incoming:] * np.sqrt(block.row_weights))
+            with np.errstate(all="ignore"):  # overflow is found in the total
+                return gram(below.features(block.X)[-incoming:] * np.sqrt(block.row_weights))
 
-        directions = np.linalg.eigh(rows.total(input_gram, below.cost))[1][:, : -neurons - 1 : -1]
+        products = rows.total(input_gram, below.cost)
+        if not np.isfinite(products).all():
+            raise ValueError(OVERFLOW)
+        directions = np.linalg.eigh(products)[1][:, : -neurons - 1 : -1]
         # An eigenvector's sign is arbitrary; fixing it keeps the model the same however rows are split.
         directions *= np.sign(directions[np.abs(directions).argmax(axis=0), np.arange(neurons)])
         weights = weights @ directions.T

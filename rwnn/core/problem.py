@@ -27,7 +27,7 @@ from .solvers import (
     rank_cutoff,
     ridge,
 )
-from .summaries import EPS, Factor
+from .summaries import EPS, MOST_SQUARES, OVERFLOW, Factor
 
 _EPS32 = float(np.finfo(np.float32).eps)
 _TRUSTED_ERROR32 = 0.05
@@ -111,11 +111,8 @@ class Problem:
     def reduced(self) -> Reduced:
         self.summary = factor = self.summarise("factor")
         matrix = factor.matrix
-        if not np.abs(matrix).max(initial=0) < 1e150:
-            raise ValueError(
-                "The network's features or the response overflow when squared. Rescale the largest "
-                "columns of the data, or pass control={'standardize': True}."
-            )
+        if not np.abs(matrix).max(initial=0) < MOST_SQUARES**0.5:
+            raise ValueError(OVERFLOW)
         ones = matrix[:, 0]
         weight, means = float(ones @ ones), np.zeros(matrix.shape[1])
         if self.objective.free_constant and weight:
@@ -196,7 +193,7 @@ class Problem:
         used, width, free = self.used, self.width, int(self.objective.free_constant)
         diagonal = products.diagonal()
         target_squares = diagonal[width:]
-        if not sum(target_squares.tolist()) < 1e300:  # `Cholesky` checks the features' squares
+        if not sum(target_squares.tolist()) < MOST_SQUARES:  # `Cholesky` checks the features' squares
             return None
         own, cross = products[used, used], products[used, width:]
         system = Cholesky.of(own, lambda_, self.cutoff, free, estimate=single)

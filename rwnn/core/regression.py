@@ -92,9 +92,10 @@ def fold_passes(regression: Regression, rows: RowSet, folds: int) -> list[Summar
 
     def merged(kind: Kind) -> list[Any]:
         # Adding the other folds, where subtracting one from the total could cancel.
-        before = list(accumulate(per_fold(kind)))
-        after = list(accumulate(reversed(per_fold(kind))))[::-1]
-        known[kind] = [after[1], *(a + b for a, b in zip(before, after[2:])), before[-2], before[-1]]
+        with np.errstate(all="ignore"):  # overflow is found in the totals
+            before = list(accumulate(per_fold(kind)))
+            after = list(accumulate(reversed(per_fold(kind))))[::-1]
+            known[kind] = [after[1], *(a + b for a, b in zip(before, after[2:])), before[-2], before[-1]]
         return known[kind]
 
     def without(fold: int) -> Summarise:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from . import Array
-from .summaries import EPS, Factor
+from .summaries import EPS, MOST_SQUARES, Factor
 
 NO_PENALTY = 1e-8  # a lambda below this means plain least squares
 TRUSTED_ERROR = 2e-7
@@ -57,7 +57,7 @@ class Cholesky(NamedTuple):
         diagonal = system.reshape(-1)[:: len(system) + 1]
         diagonal[free:] += lambda_
         largest = diagonal.item(diagonal.argmax())  # several times quicker than max on few values
-        if not 0 < largest < 1e300:
+        if not 0 < largest < MOST_SQUARES:
             return None
         is_safe = not estimate and lambda_suffices(largest, lambda_)
         scale = None

@@ -12,6 +12,11 @@ from . import Array
 EPS = float(np.finfo(np.float64).eps)
 # With AVX-512, OpenBLAS has a small general product that beats the symmetric one, which NumPy calls.
 _FEW_COLUMNS, _FEW_PRODUCTS = 24, 1_000_000
+MOST_SQUARES = 1e300  # leaves room for the sums and multiples that follow
+OVERFLOW = (
+    "The network's features or the response overflow when squared. Rescale the largest "
+    "columns of the data, or pass control={'standardize': True}."
+)
 
 
 def gram(block: Array) -> Array:

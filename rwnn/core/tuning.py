@@ -14,7 +14,7 @@ from .regression import Regression
 from .rows import Cost, Rows, RowSet, fill_blocks, plain_cost
 from .solvers import NO_PENALTY
 from .spectrum import GRAM_RANGE, Spectrum, lambda_grid
-from .summaries import EPS
+from .summaries import EPS, MOST_SQUARES
 
 # With more distinct rows than this, and ten per feature, leverages are small and nearly equal.
 MANY_ROWS = 10_000
@@ -70,7 +70,7 @@ class Tuning:
                 Spectrum.from_few_rows(small.features, small.targets), small.means, small.weight
             )
         products = problem.summarise("gram")
-        if products is None or not (products[0, 0] and np.isfinite(products).all()):
+        if products is None or not (products[0, 0] and products.diagonal().max() < MOST_SQUARES):
             return self._precise
         weight, first = products[0, 0], problem.penalised.start
         means = products[0] / weight * problem.objective.free_constant

@@ -1,5 +1,7 @@
 """The blocked fit against plain dense NumPy."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -104,9 +106,14 @@ def test_standardize_leaves_the_mean_unpenalised(fitter, control):
     np.testing.assert_allclose(model.predict(), SMALL.y.mean() + 1000, atol=0.02)
 
 
-def test_overflowing_inputs_are_refused():
-    with pytest.raises(ValueError, match="overflow"):
-        rw.rwnn("y ~ .", scaled(SMALL, 1e200), 5)
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("fitter", [rw.rwnn, partial(rw.stack_rwnn, B=2, optimise=True)])
+@pytest.mark.parametrize("lambda_", [0, "auto"])
+@pytest.mark.parametrize("rng", ["runif", "orthogonal"])
+@pytest.mark.parametrize("factor", [1e152, 1e153, 1e200])
+def test_overflowing_inputs_are_refused(fitter, lambda_, rng, factor):
+    with pytest.raises(ValueError, match="overflow when squared"):
+        fitter("y ~ .", scaled(SMALL, factor), 5, lambda_, control={"rng": rng, "combine_input": True})
 
 
 def test_float32_is_close_where_the_problem_allows_it(recwarn):
