@@ -155,6 +155,14 @@ def test_altered_files_are_refused(tmp_path, change, message):
         rw.load(rewritten(tmp_path / "model", change))
 
 
+@pytest.mark.parametrize("field", ["levels", "names"])
+@pytest.mark.parametrize("entries", [["u", "v"], ["u", "v", "w"]])
+def test_a_numeric_column_that_claims_levels_or_several_columns_is_refused(tmp_path, field, entries):
+    path = rewritten(tmp_path / "model", lambda d: fields(d, "Variable").update({field: entries}), "ed")
+    with pytest.raises(ValueError, match="Cannot load .*the (levels|columns) of a"):
+        rw.load(path)
+
+
 def test_foreign_files_and_files_too_large_to_unpack_are_refused(tmp_path, monkeypatch):
     joblib.dump(MODELS["ed"], tmp_path / "pickle")
     np.savez(tmp_path / "other.npz", x=[1])

@@ -36,7 +36,7 @@ def _check_spec(spec: Spec) -> None:
     _require(all(spec.terms) and in_terms == set(range(len(spec.variables))), "the formula's terms")
     _require(all(column.kind in KINDS for column in spec.inputs.values()), "the formula's columns")
     for variable in spec.variables:
-        if not variable.is_plain:
+        if not variable.is_plain or variable.levels is not None or variable.names:
             empty = run(variable.program, None)
             _require((empty.kind == "number") == (variable.levels is None), f"the levels of {variable.label}")
             _require(
