@@ -51,10 +51,10 @@ class Recipe(NamedTuple):
     @staticmethod
     def of(n_hidden: Any, lambda_: Any, method: Any, control: Any) -> Recipe:
         settings = given_settings(control)
-        sizes = layer_sizes(settings.get("n_hidden") if n_hidden is None else n_hidden)
-        settings["n_hidden"] = sizes
-        is_plain = all(type(value) in _PLAIN_TYPES or value is sizes for value in settings.values())
-        checked = (_remembered_control if is_plain else control_rwnn)(**settings)
+        in_control = settings.pop("n_hidden", None)
+        sizes = layer_sizes(in_control if n_hidden is None else n_hidden)
+        is_plain = all(type(value) in _PLAIN_TYPES for value in settings.values())
+        checked = (_remembered_control if is_plain else control_rwnn)(n_hidden=sizes, **settings)
         if method is not None:
             method = checks.choice("method", method, ("l1", "l2"))
         first, second = _lambdas(lambda_, method is not None)
