@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from functools import partial
+from itertools import cycle
 
 import numpy as np
 
@@ -19,6 +20,11 @@ print(time.perf_counter() - start)
 """
 
 
+def fit_seconds(formulas, frame):
+    upcoming = cycle(formulas)
+    return seconds(lambda: rw.rwnn(next(upcoming), frame, 50, 0.01, seed=1))
+
+
 def overheads(seed):
     table("Formulas, memory and import", "what", "measured")
     for rows, inputs in ((1_000_000, 20), (500, 5000)):
@@ -28,6 +34,14 @@ def overheads(seed):
         row(
             f"`y ~ .` on {rows:,} x {inputs:,}",
             f"{duration(seconds(design))}, {peak_megabytes(design):.0f} MB (one copy: {copy})",
+        )
+    spellings = ["y ~ ." + " " * k for k in range(30)]  # more than are remembered
+    for inputs in (5, 200):
+        frame = dataset(200, inputs, seed)[2]
+        new, repeated = fit_seconds(spellings, frame), fit_seconds(spellings[:1], frame)
+        row(
+            f"a new formula on 200 x {inputs}, 50 neurons",
+            f"{duration(new)} (repeated: {duration(repeated)})",
         )
     for inputs in (5, 784):
         frame = dataset(300, inputs, seed)[2]
