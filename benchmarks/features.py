@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import rwnn as rw
-from rwnn.core.activations import ACTIVATIONS
+from rwnn.network.activations import ACTIVATIONS
 
 from .measure import dataset, duration, peak_megabytes, row, seconds, table
 

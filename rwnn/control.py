@@ -10,15 +10,15 @@ from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
-from .core import Array, checks, stream
-from .core.activations import ACTIVATIONS
-from .core.draws import QUASI_RANDOM, Distribution
-from .formula.table import nearest
+from . import random
+from ._utils import Array, checks
+from .network.activations import ACTIVATIONS
+from .network.draws import QUASI_RANDOM, Distribution
 
 Arguments = ParamSpec("Arguments")
 Setting = TypeVar("Setting")
 
-_SAMPLERS: dict[str, Callable[..., Array]] = {"runif": stream.runif, "rnorm": stream.rnorm}
+_SAMPLERS: dict[str, Callable[..., Array]] = {"runif": random.runif, "rnorm": random.rnorm}
 _RNGS = (*_SAMPLERS, "orthogonal", *QUASI_RANDOM)
 _SHORT_RNGS = {"o": "orthogonal", "orto": "orthogonal", "h": "halton", "halt": "halton", "tor": "torus"}
 _SHORT_RNGS |= {"s": "sobol", "sobo": "sobol"}
@@ -126,7 +126,7 @@ def _remembering_arguments(function: Callable[Arguments, Control]) -> Callable[A
     def checked(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Control:
         for name in kwargs.keys() - set(names):
             raise ValueError(
-                f"control has no setting {name!r}.{nearest(name, names)} It has: {', '.join(names)}."
+                f"control has no setting {name!r}.{checks.nearest(name, names)} It has: {', '.join(names)}."
             )
         return replace(function(*args, **kwargs), given=dict(zip(names, args)) | kwargs)
 
@@ -248,21 +248,15 @@ def given_settings(control: Any) -> dict[str, Any]:
 
 
 def distribution(control: Control) -> Distribution:
+    """Where the hidden weights come from, by the settings `rng` and `rng_pars`."""
     rng, pars = control.rng, control.rng_pars
     if isinstance(rng, str):
-        if rng == "runif":
-            return Distribution(
-                lambda n: pars["min"] + (pars["max"] - pars["min"]) * stream.current().uniform(n),
-                is_stream=True,
-            )
-        if rng == "rnorm":
-            return Distribution(
-                lambda n: pars["mean"] + pars["sd"] * stream.current().normal(n), is_stream=True
-            )
+        if rng in _SAMPLERS:
+            return Distribution(functools.partial(_SAMPLERS[rng], **pars))
         return Distribution(rng, pars["min"], pars["max"])
 
     def draw(count: int) -> Array:
-        drawn = rng.ppf(stream.runif(count)) if hasattr(rng, "ppf") else rng(count, **pars)
+        drawn = rng.ppf(random.runif(count)) if hasattr(rng, "ppf") else rng(count, **pars)
         weights = checks.finite_matrix("What rng returns", drawn).flatten()
         if len(weights) != count:
             raise ValueError(f"rng must return n numbers; asked for {count}, it gave {len(weights)}.")

@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from .core import Array, checks
-from .core.activations import activate
-from .core.stream import rnorm, seeded
-from .core.threads import stage, working
+from ._utils import Array, checks
+from ._utils.caller import warn
+from ._utils.memory import require_memory
+from ._utils.parallel import stage, working
+from .network.activations import activate
+from .random import rnorm, seeded
 
 Parts = dict[str, Array]
 _LAYERS = (1, 2, 3, 4)
@@ -78,7 +80,7 @@ def mlp_skeleton(p: int, m: Sequence[int], q: int) -> Parts:
     if len(hidden := checks.entries(m)) != 3:
         raise checks.refusal("m", m, "three whole numbers, the sizes of the hidden layers")
     sizes = [checks.whole("p", p), *(checks.whole("m", size) for size in hidden), checks.whole("q", q)]
-    checks.require_memory(f"m={hidden}", sum(a * b for a, b in pairwise(sizes)))
+    require_memory(f"m={hidden}", sum(a * b for a, b in pairwise(sizes)))
     skeleton: Parts = {}
     for k in _LAYERS:
         skeleton[f"w{k}"], skeleton[f"w{k}_0"] = np.zeros((sizes[k - 1], sizes[k])), np.zeros(sizes[k])
@@ -324,8 +326,8 @@ def mlp_train(
     eta, iters = checks.number("eta", eta, 0), checks.whole("iters", iters)
     skeleton = mlp_skeleton(X.shape[1], m, Y.shape[1])
     size = sum(part.size for part in skeleton.values())
-    checks.require_memory(f"iters={iters:,}", iters * (size + 1))
-    checks.require_memory(f"m={checks.shown(m)}", 5 * len(X) * sum(len(skeleton[f"w{k}_0"]) for k in _LAYERS))
+    require_memory(f"iters={iters:,}", iters * (size + 1))
+    require_memory(f"m={checks.shown(m)}", 5 * len(X) * sum(len(skeleton[f"w{k}_0"]) for k in _LAYERS))
     errors, history = np.empty(iters), np.empty((iters, size))
     with (
         seeded(seed),
@@ -343,7 +345,7 @@ def mlp_train(
             history[step], errors[step] = flat, np.square(fw["o"] - Y).sum() / Y.size
             advance()
     if not errors[-1] <= 10 * errors[0] + 1e-20 or not np.isfinite(errors[-1]):
-        checks.warn(f"The error grew to {errors[-1]:.3g}, so eta={eta:g} is too large for these data.")
+        warn(f"The error grew to {errors[-1]:.3g}, so eta={eta:g} is too large for these data.")
     return MLPFit(errors, history)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .core import checks
+from ._utils import checks
 
 current = {"r_compat": False}
 

@@ -1,5 +1,6 @@
 """The README, the manual and the notebooks run, and the package imports lightly."""
 
+import doctest
 import inspect
 import re
 import runpy
@@ -7,8 +8,11 @@ import subprocess
 import sys
 
 import nbformat
+import numpy as np
 import pytest
 from nbclient import NotebookClient
+
+import rwnn as rw
 
 from .support import ROOT
 
@@ -37,6 +41,19 @@ def test_links_lead_somewhere(page):
 def test_the_api_page_is_what_the_docstrings_say_and_each_has_an_example():
     assert API["PAGE"].read_text(encoding="utf-8") == API["page"](), "run python docs/build_api.py"
     assert [name for name, thing in API["documented"]() if ">>>" not in inspect.getdoc(thing)] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "thing"), API["documented"](), ids=[name for name, _ in API["documented"]()]
+)
+def test_the_examples_in_the_docstrings_give_what_they_show(name, thing, tmp_path):
+    names = {"rw": rw, "np": np, "folder": tmp_path}
+    examples = doctest.DocTestParser().get_doctest(inspect.getdoc(thing), names, name, None, 0)
+    assert (
+        not doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS)
+        .run(examples)
+        .failed
+    )
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "vignettes").glob("*.ipynb")), ids=lambda path: path.stem)

@@ -12,29 +12,24 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._utils import Array, checks
+from .._utils.parallel import working
 from ..control import given_settings
-from ..core import Array, checks
-from ..core.rows import Rows
-from ..core.stream import seeded
-from ..core.threads import working
+from ..data.rows import Rows
 from ..fitting import methods
 from ..fitting.adaptive import adaptive, merged
-from ..fitting.call import as_model
-from ..fitting.recipe import Recipe
+from ..fitting.incremental import extended
+from ..fitting.settings import Settings
 from ..formula.spec import numeric_spec
-from ..model.objects import METHODS
+from ..model.objects import METHODS, as_model
 from ..model.parts import Data
-from .memory import Memory
+from ..random import seeded
+from ..solvers.fit import Fit
+from ..solvers.incremental import IncrementalState
 
 ARRAYS: dict[str, Any] = {"accept_sparse": "csr", "dtype": np.float64}
 _DEFAULT_NEURONS = 300
 _SHORT_ENSEMBLES = {"bag": "bagging", "boost": "boosting", "stack": "stacking"}
-
-
-def is_clean(array: Any, dimensions: int) -> bool:
-    """Whether scikit-learn's checks, which take longer than a small fit, would return this array as it is."""
-    is_plain = type(array) is np.ndarray and array.dtype == np.float64 and array.ndim == dimensions
-    return is_plain and array.size > 0 and checks.all_finite(array)
 
 
 class NetworkEstimator(BaseEstimator):
@@ -86,7 +81,7 @@ class NetworkEstimator(BaseEstimator):
             )
         return True
 
-    def _recipe(self) -> Recipe:
+    def _settings(self) -> Settings:
         settings = given_settings(self.control)
         own = {"activation": self.activation, "lnorm": self.lnorm, "standardize": self.standardize}
         for name in settings.keys() & {*own, "n_hidden", "include_data", "include_estimate"}:
@@ -96,14 +91,14 @@ class NetworkEstimator(BaseEstimator):
             raise ValueError(f"control must not hold {name!r}, which {advice}.")
         n_hidden = _DEFAULT_NEURONS if self.n_hidden is None else self.n_hidden
         # R's mistakes are for R's scripts: set_options does not reach an estimator.
-        return Recipe.of(n_hidden, self.lambda_, self.autoencoder, {"r_compat": False} | settings | own)
+        return Settings.of(n_hidden, self.lambda_, self.autoencoder, {"r_compat": False} | settings | own)
 
     def _method(self) -> methods.Method:
         if self.ensemble is None:
-            return methods.single
+            return methods.SINGLE
         name = checks.choice("ensemble", self.ensemble, METHODS, _SHORT_ENSEMBLES)
         if name == "ed":
-            return methods.ensemble_deep
+            return methods.ENSEMBLE_DEEP
         return methods.ensemble(name, self.B, self.epsilon, self.optimise, self.folds)
 
     def _seed(self) -> int:
@@ -120,36 +115,55 @@ class NetworkEstimator(BaseEstimator):
     def _fit(self, rows: Rows, outputs: Sequence[Any], classes: bool, expect_more: bool) -> None:
         if not rows.count:
             raise ValueError("sample_weight is zero in every row.")
-        recipe, method = self._recipe(), self._method()
+        settings, method = self._settings(), self._method()
         shaping = (self.n_hidden, self.activation, self.autoencoder, self.ensemble, self.control)
         is_adaptive = (
-            all(value is None for value in shaping) and recipe.control.lnorm == "l2" and self.standardize
+            all(value is None for value in shaping) and settings.control.lnorm == "l2" and self.standardize
         )
         with seeded(self._seed()), working(type(self).__name__, self.n_jobs):
-            rows = merged(rows) if is_adaptive else rows
-            fitted = adaptive(rows, recipe.objective, expect_more) if is_adaptive else method(recipe, rows)
-        self._keep(Memory.of(fitted, rows, recipe.objective.lambda_, classes), outputs)
+            if is_adaptive:
+                rows = merged(rows)
+                fits, weights, inflation = adaptive(rows, settings.objective, expect_more)
+            else:
+                (fits, weights), inflation = method.fit(settings, rows), 1.0
+        state = IncrementalState.of(fits, rows, settings.objective.lambda_)
+        self._keep(
+            fits, weights, "stacking" if is_adaptive else method.name, state, outputs, classes, inflation
+        )
 
     def _extend(self, rows: Rows) -> None:
         if rows.count:
+            model, old = self.model_, vars(self.model_)["_state"]
             with working(type(self).__name__, self.n_jobs):
-                self._keep(self._memory.extended(rows), self.model_.outputs)
+                fits, state = extended(model._fits()[0], old, rows)
+            # The hidden layers saw only the first batch, whose share of the rows has fallen.
+            inflation = 1 + (model.inflation - 1) * old.sample.count / state.sample.count
+            _, weights, method = model._members()
+            self._keep(fits, weights, method, state, model.outputs, bool(model.classes), inflation)
 
-    def _keep(self, memory: Memory, outputs: Sequence[Any]) -> None:
-        rows, classes = memory.rows, tuple(outputs) if memory.classes else None
+    def _keep(
+        self,
+        fits: list[Fit],
+        weights: Array,
+        method: str | None,
+        state: IncrementalState,
+        outputs: Sequence[Any],
+        are_classes: bool,
+        inflation: float,
+    ) -> None:
+        rows, classes = state.sample.rows, tuple(outputs) if are_classes else None
         names = list(getattr(self, "feature_names_in_", [f"x{k}" for k in range(rows.inputs)]))
-        spec = numeric_spec(names, ["y"] if classes else outputs, memory.count)
-        has_rows = memory.is_complete and isinstance(rows.X, np.ndarray)
-        self._memory = memory
-        self.model_ = as_model(
-            memory.fitted, spec, classes, Data(rows.X, rows.y, classes, rows.weights) if has_rows else None
-        )
+        spec = numeric_spec(names, ["y"] if classes else outputs, state.sample.count)
+        has_rows = state.sample.is_complete and isinstance(rows.X, np.ndarray)
+        data = Data(rows.X, rows.y, classes, rows.weights) if has_rows else None
+        self.model_: Any = as_model(fits, weights, method, spec, classes, data, inflation)
+        self.model_._attach(None, state)
 
     def _checked(self, X: Any) -> Any:
         check_is_fitted(self)
-        return validate_data(self, X, reset=False, skip_check_array=is_clean(X, 2), **ARRAYS)
+        return validate_data(self, X, reset=False, **ARRAYS)
 
     def _scores(self, X: Any) -> Array:
         X = self._checked(X)
         with working("predict", self.n_jobs):
-            return self.model_.predictor.mean(X)
+            return self.model_._scores(X)

@@ -12,13 +12,14 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import validate_data
 
-from ..core import Array, checks
-from ..core.rows import Rows, dense
+from .._utils import Array, checks
+from .._utils.parallel import working
+from ..data.rows import Rows, dense
+from ..formula.newdata import index_of
 from ..formula.training import class_targets
 from ..formula.values import as_level
 from ..model.answers import interval_frame
-from ..model.newdata import index_of
-from .base import ARRAYS, NetworkEstimator, is_clean
+from .base import ARRAYS, NetworkEstimator
 
 
 def _weights(sample_weight: Any, rows: int) -> Array | None:
@@ -102,10 +103,7 @@ class RWNNRegressor(RegressorMixin, NetworkEstimator):
         return tags
 
     def _training(self, X: Any, y: Any, sample_weight: Any, reset: bool) -> tuple[Rows, bool]:
-        clean = is_clean(X, 2) and is_clean(y, 1) and len(X) == len(y)
-        X, y = validate_data(
-            self, X, y, reset, skip_check_array=clean, multi_output=True, y_numeric=True, **ARRAYS
-        )
+        X, y = validate_data(self, X, y, reset, multi_output=True, y_numeric=True, **ARRAYS)
         return self._rows(
             X, checks.finite_matrix("y", dense(y)), _weights(sample_weight, X.shape[0])
         ), y.ndim == 1
@@ -164,8 +162,12 @@ class RWNNRegressor(RegressorMixin, NetworkEstimator):
         ['fit', 'lwr', 'upr']
         """
         inputs, level = self._checked(X), checks.number("level", level, 0, 1, strict=True)
-        radius = self._memory.calibration.radius(level)
-        return interval_frame(self.model_.predictor, radius, self.model_.spec.responses, inputs, index_of(X))
+        model = self.model_
+        fits, weights = model._fits()
+        with working("predict", self.n_jobs):
+            return interval_frame(
+                fits, weights, model._calibrated(), level, model.outputs, inputs, index_of(X)
+            )
 
 
 class RWNNClassifier(ClassifierMixin, NetworkEstimator):
@@ -324,4 +326,8 @@ class RWNNClassifier(ClassifierMixin, NetworkEstimator):
         (1, 2)
         """
         scores = self._scores(X)
-        return self._memory.calibration.probabilities(scores)
+        return self.model_._calibrated().probabilities(scores)
+
+
+# Pickles name a class by its module. Naming the package keeps them valid when files move.
+RWNNRegressor.__module__ = RWNNClassifier.__module__ = "rwnn"

@@ -2,42 +2,28 @@
 
 from __future__ import annotations
 
-import inspect
-from collections import ChainMap
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from ..core import checks
-from ..core.rows import RowSet
-from ..core.stream import seeded
-from ..core.threads import working
+from .._utils import checks
+from .._utils.caller import callers_scope
+from .._utils.parallel import working
+from ..data.rows import RowSet
+from ..formula.newdata import is_dask
 from ..formula.spec import Spec
 from ..formula.table import Table, columns_of
 from ..formula.training import learn
-from ..formula.values import Level
-from ..model.newdata import is_dask
-from ..model.objects import ERWNN, RWNN, network_fields
+from ..model.objects import as_model
 from ..model.parts import Data
-from .methods import Fitted, Method
-from .recipe import Recipe
+from ..random import seeded
+from .methods import Method
+from .settings import Settings
 
 _SHORT_TYPES = {"r": "regression", "reg": "regression", "c": "classification", "class": "classification"}
 
 
-def _callers_scope() -> Mapping[str, Any]:
-    """The caller's variables, and those of the running functions that it is written inside."""
-    inner = checks.caller()[0]
-    scopes, outer = [inner.f_locals], inner.f_back
-    while outer is not None and inner.f_code.co_flags & inspect.CO_NESTED:
-        if any(constant is inner.f_code for constant in outer.f_code.co_consts):
-            inner = outer
-            scopes.append(outer.f_locals)
-        outer = outer.f_back
-    return ChainMap(*scopes, inner.f_globals)
-
-
 class Call(NamedTuple):
-    """The arguments that all fitters share, apart from those in the recipe."""
+    """The arguments that all fitters share, apart from those in the settings."""
 
     name: str
     formula: str
@@ -48,25 +34,27 @@ class Call(NamedTuple):
     n_jobs: int | None
     progress: bool | None
 
-    def fit(self, recipe: Recipe, method: Method) -> Any:
+    def fit(self, settings: Settings, method: Method) -> Any:
         if not isinstance(self.formula, str):
             raise checks.refusal("formula", self.formula, "a string such as 'y ~ x1 + x2'")
         kind = self.type
         if kind is not None:
             kind = checks.choice("type", kind, ("regression", "classification"), _SHORT_TYPES)
-        scope = _callers_scope()
+        scope = callers_scope()
         with seeded(self.seed), working(self.name, self.n_jobs, self.progress):
             data = None
             rows: RowSet
             if is_dask(self.data):
-                from ..partitioned import training_rows
+                from ..data.partitioned import training_rows
 
                 spec, classes, rows = training_rows(self.formula, self.data, scope, kind, self.sample_weight)
             else:
-                spec, data = self._in_memory(scope, kind, recipe.control.include_data)
+                spec, data = self._in_memory(scope, kind, settings.control.include_data)
                 classes, rows = data.C, data.rows
-            fitted = method(recipe, rows)
-        return as_model(fitted, spec, classes, data if recipe.control.include_data else None)
+            fits, weights = method.fit(settings, rows)
+        return as_model(
+            fits, weights, method.name, spec, classes, data if settings.control.include_data else None
+        )
 
     def _in_memory(
         self, scope: Mapping[str, Any], kind: str | None, keep_variables: bool
@@ -75,8 +63,8 @@ class Call(NamedTuple):
         if columns is None:
             raise checks.refusal("data", self.data, "a data frame, a dict of columns or None")
         table = Table(columns)
-        weight_column = self.sample_weight if isinstance(self.sample_weight, str) else None
-        training = learn(self.formula, table, scope, kind, self.data is not None, weight_column)
+        excluded = (self.sample_weight,) if isinstance(self.sample_weight, str) else ()
+        training = learn(self.formula, table, scope, kind, self.data is not None, excluded)
         assert training.evaluated is not None
         X, y, kept = training.arrays(training.evaluated)
         weights = None if self.sample_weight is None else table.weights(self.sample_weight, kept)
@@ -84,23 +72,3 @@ class Call(NamedTuple):
             raise ValueError("sample_weight is zero in every row that can be used.")
         variables = training.variables(table, X, kept) if keep_variables else {}
         return training.spec, Data(X, y, training.classes, weights, variables)
-
-
-def as_model(
-    fitted: Fitted, spec: Spec, classes: tuple[Level, ...] | None, data: Data | None
-) -> RWNN | ERWNN:
-    members = tuple(
-        RWNN(
-            formula=spec.formula,
-            data=None if fitted.method else data,
-            type="regression" if classes is None else "classification",
-            classes=classes,
-            spec=spec,
-            bootstrap=member.bootstrap,
-            **network_fields(member.network, member.objective, member.fit),
-        )
-        for member in fitted.members
-    )
-    if fitted.method is None:
-        return members[0]
-    return ERWNN(spec.formula, data, members, fitted.weights, fitted.method, classes, spec, fitted.widening)

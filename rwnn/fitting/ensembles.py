@@ -7,8 +7,8 @@ from typing import Any
 from ..model.objects import ERWNN
 from . import methods
 from .call import Call
-from .networks import Lambda, Layers, Settings
-from .recipe import Recipe
+from .networks import ControlLike, Lambda, Layers
+from .settings import Settings
 
 
 def bag_rwnn(
@@ -19,7 +19,7 @@ def bag_rwnn(
     B: int = 100,
     method: str | None = None,
     type: str | None = None,
-    control: Settings = None,
+    control: ControlLike = None,
     *,
     sample_weight: Any = None,
     seed: int | None = None,
@@ -59,8 +59,8 @@ def bag_rwnn(
     (10, 2000)
     """
     fitter = methods.ensemble("bagging", B)
-    recipe = Recipe.of(n_hidden, lambda_, method, control)
-    return Call("bag_rwnn", formula, data, type, sample_weight, seed, n_jobs, progress).fit(recipe, fitter)
+    settings = Settings.of(n_hidden, lambda_, method, control)
+    return Call("bag_rwnn", formula, data, type, sample_weight, seed, n_jobs, progress).fit(settings, fitter)
 
 
 def boost_rwnn(
@@ -72,7 +72,7 @@ def boost_rwnn(
     epsilon: float = 0.1,
     method: str | None = None,
     type: str | None = None,
-    control: Settings = None,
+    control: ControlLike = None,
     *,
     sample_weight: Any = None,
     seed: int | None = None,
@@ -103,8 +103,10 @@ def boost_rwnn(
     array([0.5, 0.5, 0.5])
     """
     fitter = methods.ensemble("boosting", B, epsilon=epsilon)
-    recipe = Recipe.of(n_hidden, lambda_, method, control)
-    return Call("boost_rwnn", formula, data, type, sample_weight, seed, n_jobs, progress).fit(recipe, fitter)
+    settings = Settings.of(n_hidden, lambda_, method, control)
+    return Call("boost_rwnn", formula, data, type, sample_weight, seed, n_jobs, progress).fit(
+        settings, fitter
+    )
 
 
 def stack_rwnn(
@@ -117,7 +119,7 @@ def stack_rwnn(
     folds: int = 10,
     method: str | None = None,
     type: str | None = None,
-    control: Settings = None,
+    control: ControlLike = None,
     *,
     sample_weight: Any = None,
     seed: int | None = None,
@@ -153,8 +155,10 @@ def stack_rwnn(
     1.0
     """
     fitter = methods.ensemble("stacking", B, optimise=optimise, folds=folds)
-    recipe = Recipe.of(n_hidden, lambda_, method, control)
-    return Call("stack_rwnn", formula, data, type, sample_weight, seed, n_jobs, progress).fit(recipe, fitter)
+    settings = Settings.of(n_hidden, lambda_, method, control)
+    return Call("stack_rwnn", formula, data, type, sample_weight, seed, n_jobs, progress).fit(
+        settings, fitter
+    )
 
 
 def ed_rwnn(
@@ -164,7 +168,7 @@ def ed_rwnn(
     lambda_: Lambda = 0,
     method: str | None = None,
     type: str | None = None,
-    control: Settings = None,
+    control: ControlLike = None,
     *,
     sample_weight: Any = None,
     seed: int | None = None,
@@ -192,7 +196,7 @@ def ed_rwnn(
     >>> [member.n_hidden for member in rw.ed_rwnn("y ~ .", rw.example_data, [20, 15, 10], 0.01).models]
     [(20,), (20, 15), (20, 15, 10)]
     """
-    recipe = Recipe.of(n_hidden, lambda_, method, control)
+    settings = Settings.of(n_hidden, lambda_, method, control)
     return Call("ed_rwnn", formula, data, type, sample_weight, seed, n_jobs, progress).fit(
-        recipe, methods.ensemble_deep
+        settings, methods.ENSEMBLE_DEEP
     )

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from .._utils import checks
 from ..control import Control
-from ..core import checks
 from ..model.objects import RWNN
 from . import methods
 from .call import Call
-from .recipe import Recipe
+from .settings import Settings
 
 Layers = int | Sequence[int] | None
 Lambda = float | str | Sequence[float | str] | None
-Settings = Control | Mapping[str, Any] | None
+ControlLike = Control | Mapping[str, Any] | None
 
 
 def rwnn(
@@ -23,7 +23,7 @@ def rwnn(
     n_hidden: Layers = None,
     lambda_: Lambda = 0,
     type: str | None = None,
-    control: Settings = None,
+    control: ControlLike = None,
     *,
     sample_weight: Any = None,
     seed: int | None = None,
@@ -80,9 +80,9 @@ def rwnn(
     >>> bool(model.residuals().std() < 0.03)
     True
     """
-    recipe = Recipe.of(n_hidden, lambda_, None, control)
+    settings = Settings.of(n_hidden, lambda_, None, control)
     return Call("rwnn", formula, data, type, sample_weight, seed, n_jobs, progress).fit(
-        recipe, methods.single
+        settings, methods.SINGLE
     )
 
 
@@ -93,7 +93,7 @@ def ae_rwnn(
     lambda_: Lambda = None,
     method: str = "l1",
     type: str | None = None,
-    control: Settings = None,
+    control: ControlLike = None,
     *,
     sample_weight: Any = None,
     seed: int | None = None,
@@ -125,7 +125,7 @@ def ae_rwnn(
     >>> rw.ae_rwnn("y ~ .", rw.example_data, [20, 15], lambda_=[2, 0.01], seed=1).lambda_
     0.01
     """
-    recipe = Recipe.of(n_hidden, lambda_, checks.choice("method", method, ("l1", "l2")), control)
+    settings = Settings.of(n_hidden, lambda_, checks.choice("method", method, ("l1", "l2")), control)
     return Call("ae_rwnn", formula, data, type, sample_weight, seed, n_jobs, progress).fit(
-        recipe, methods.single
+        settings, methods.SINGLE
     )

@@ -12,11 +12,13 @@ from typing import Any
 
 import numpy as np
 
+from .._utils.checks import nearest
+from .columns import as_value
 from .functions import FUNCTIONS, canonical, ufunc_name
-from .program import Apply, Column, Step, UserCall, blaming, columns_read, constant_of, run
-from .samples import Sample
+from .program import Apply, Column, Step, UserCall, columns_read, constant_of, errors_about, run
+from .sample import Sample
 from .syntax import PREFIX, Call, Chain, Literal, Mistake, Name, Node, deparse
-from .table import Source, Table, as_value, nearest
+from .table import Source, Table
 from .values import Value, logical, number
 
 Steps = list[Step]
@@ -36,23 +38,31 @@ def _is_constant(steps: Steps) -> bool:
 
 
 def _is_data(thing: Any) -> bool:
+    """Tell whether one of the caller's variables can be a column or a constant."""
     is_array = hasattr(thing, "__array__") and not isinstance(thing, type)
     return is_array or isinstance(thing, Number | str | list | tuple | range | set | date | timedelta)
 
 
 def _label(node: Node) -> str:
+    """Return an expression's text, shortened for use in a message."""
     text = deparse(node)
     return text if len(text) <= 100 else text[:97] + "..."
 
 
 class Compiler:
-    """`scope` holds the caller's variables, for the names that are not columns."""
+    """Compiles the expressions of one formula. `scope` holds the caller's variables.
+
+    A program is in postfix order. A part that reads no column is evaluated at once and becomes a constant.
+    Methods take `as_option` for an argument such as `breaks`, which is a constant even if it happens to
+    have one entry per row.
+    """
 
     def __init__(self, source: Source, scope: Mapping[str, Any]) -> None:
         self.source, self.scope = source, scope
         self._columns: dict[str, Column] = {}
 
     def variable(self, node: Node) -> tuple[Step, ...]:
+        """Compile an expression that must have one value for each row."""
         steps = self._compile(node)
         if _is_constant(steps):
             rows = self.source.whole and self.source.whole.rows
@@ -67,13 +77,15 @@ class Compiler:
         return tuple(steps)
 
     def from_scope(self, node: Name) -> Value | None:
+        """Return the caller's variable of this name, or None if there is none that holds data."""
         thing = self.scope.get(node.name)
         if not _is_data(thing):
             return None
-        with blaming(f"The variable {node.name!r}", node.at):
+        with errors_about(f"The variable {node.name!r}", node.at):
             return as_value(list(thing) if isinstance(thing, set) else thing)
 
     def _compile(self, node: Node, as_option: bool = False) -> Steps:
+        """Compile any expression, its arguments first."""
         if isinstance(node, Literal):
             return [as_value([node.value])]
         if isinstance(node, Name):
@@ -87,17 +99,19 @@ class Compiler:
         name = "prefix " + node.function if node.function in PREFIX else canonical(node.function)
         if name in ("(", "I") and len(node.arguments) == 1:
             return self._compile(node.arguments[0], as_option)
-        settled: dict[str, Any] = {}
+        fixed_options: dict[str, Any] = {}
         if ufunc := ufunc_name(name):
-            name, settled = "numpy ufunc", {"name": ufunc}
+            name, fixed_options = "numpy ufunc", {"name": ufunc}
             if any(node.keywords):
                 raise Mistake(f"{node.function} takes no named arguments in a formula.", node.at)
         elif name not in FUNCTIONS or " " in node.function:
             return self._user_call(node, as_option)
         elif name == "cbind":
-            settled = {"labels": [key or deparse(part) for key, part in zip(node.keywords, node.arguments)]}
+            fixed_options = {
+                "labels": [key or deparse(part) for key, part in zip(node.keywords, node.arguments)]
+            }
         label = _label(node)
-        with blaming(label, node.at):
+        with errors_about(label, node.at):
             value_nodes, option_nodes = FUNCTIONS[name].match(node.arguments, node.keywords)
         values, options = [], {}
         for part in value_nodes:
@@ -106,9 +120,10 @@ class Compiler:
             options[key] = self._compile(part, as_option=True)
         if name == "poly" and len(values) == 2 and _is_constant(values[1]):
             options["degree"] = values.pop()
-        return self._apply(name, values, options, label, node.at, settled)
+        return self._apply(name, values, options, label, node.at, fixed_options)
 
     def _name(self, node: Name, as_option: bool) -> Step:
+        """Resolve a name as a column, else as the caller's variable, else as a constant such as pi."""
         name, table = node.name, self.source.whole
         if name in self._columns and (name in self.source.position or not as_option):
             return self._columns[name]
@@ -127,14 +142,15 @@ class Compiler:
         return self._columns[name]
 
     def _unknown(self, name: str) -> str:
+        """Return the message for a name that is found nowhere, with its likeliest cause."""
         if name == ".":
             return "'.' stands for the other columns only among the terms on the right, not inside a call."
         message = f"{name!r} is neither a column of the data nor a variable where the model is fitted."
         for column in self.source.position:
             for separator in ";\t,":
                 if name in column.replace('"', "").split(separator):
-                    cure = f"read the file with sep={separator!r}"
-                    return f"{message} The column {column!r} looks like several: {cure}."
+                    advice = f"read the file with sep={separator!r}"
+                    return f"{message} The column {column!r} looks like several: {advice}."
         if self.source.position and all(
             column.startswith("Unnamed: ") for column in list(self.source.position)[1:2]
         ):
@@ -143,6 +159,7 @@ class Compiler:
         return message + nearest(name, self.source.position)
 
     def _operator(self, symbol: str, left: Steps, right: Steps, at: int) -> Steps:
+        """Compile an infix operator. As in R, `:` crosses two factors and otherwise makes a sequence."""
         label = f"The operator {symbol}"
         if symbol == "%in%":
             return self._apply(symbol, [left], {"table": right}, label, at)
@@ -162,11 +179,12 @@ class Compiler:
         option_steps: dict[str, Steps],
         label: str,
         at: int,
-        settled: dict[str, Any] | None = None,
+        fixed_options: dict[str, Any] | None = None,
     ) -> Steps:
-        function, options = FUNCTIONS[name], dict(settled or {})
+        """Compile a call of `FUNCTIONS[name]`, and let the function learn from the training rows first."""
+        function, options = FUNCTIONS[name], dict(fixed_options or {})
         constant = all(map(_is_constant, values))
-        with blaming(label, at):
+        with errors_about(label, at):
             for key, steps in option_steps.items():
                 if not _is_constant(steps):
                     raise ValueError(f"{key.rstrip('_')!r} must be a constant, not a column")
@@ -190,6 +208,7 @@ class Compiler:
 
     @staticmethod
     def _joined(arguments: Sequence[Steps], last: Step) -> Steps:
+        """Join the arguments' steps and the `last` one, and evaluate them now if all are constants."""
         constant = all(map(_is_constant, arguments))
         steps = arguments[0] if arguments else []  # extended in place, so a long chain takes linear time
         for more in [*arguments[1:], [last]]:
@@ -197,6 +216,7 @@ class Compiler:
         return [run(tuple(steps), None)] if constant else steps
 
     def _user_call(self, node: Call, as_option: bool) -> Steps:
+        """Compile a call of the user's own function, and check that it treats each row on its own."""
         function, label = self.scope.get(node.function), _label(node)
         if canonical(node.function) == "offset":
             raise Mistake(
@@ -216,7 +236,7 @@ class Compiler:
         steps = self._joined(arguments, UserCall(function, node.keywords, constant, label, node.at))
         if _is_constant(steps):
             return steps
-        with blaming(label, node.at):
+        with errors_about(label, node.at):
             value = self._sample(steps).in_memory()
             table = self.source.whole
             assert table is not None and table.rows is not None
@@ -235,7 +255,7 @@ class Compiler:
 
 
 def _trial_rows(columns: list[Value]) -> Iterator[slice]:
-    """Half of the rows, and alone each row that imputing, clipping or ranking would treat differently."""
+    """Yield half of the rows, and then single rows that imputing, clipping or ranking would alter."""
     yield slice(len(columns[0].data) // 2, None)
     for column in columns[:5]:
         order = np.nan_to_num(column.data.reshape(len(column.data), -1)[:, 0])
@@ -244,6 +264,7 @@ def _trial_rows(columns: list[Value]) -> Iterator[slice]:
 
 
 def _agree(first: Value, second: Value) -> bool:
+    """Tell whether two values are the same up to rounding."""
     if first.is_coded or second.is_coded:
         return first.tolist() == second.tolist()
     return first.data.shape == second.data.shape and np.allclose(first.data, second.data, 1e-9, 1e-300, True)

@@ -1,4 +1,7 @@
-"""A variable as a flat list of steps with nothing left to learn, so each row depends only on itself."""
+"""A program is a variable as a flat list of steps in postfix order.
+
+It has nothing left to learn, so the result for a row depends only on that row.
+"""
 
 from __future__ import annotations
 
@@ -10,10 +13,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core import checks
+from .._utils import checks
+from .columns import as_value
 from .functions import FUNCTIONS
 from .syntax import Mistake
-from .table import Table, as_value
+from .table import Table
 from .values import Level, Value, number
 
 _WORDS = {"number": "numbers", "logical": "True and False", "text": "text"}
@@ -21,14 +25,18 @@ _WORDS = {"number": "numbers", "logical": "True and False", "text": "text"}
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Column:
-    """Reads a column and holds it to the kind that it had in training."""
+    """A step that reads a column and holds it to the `kind` that it had in training.
+
+    `levels` are those of a categorical, and `names` are those of a matrix's columns.
+    """
 
     name: str
     kind: str = "number"
-    levels: tuple[Level, ...] = ()  # of a categorical
-    names: tuple[str, ...] = ()  # of a matrix's columns
+    levels: tuple[Level, ...] = ()
+    names: tuple[str, ...] = ()
 
     def _missing(self, rows: int) -> Value:
+        """Return a value of this column's kind in which every row is missing."""
         if self.kind in ("number", "logical"):
             return Value(
                 self.kind, np.full((rows, len(self.names)) if self.names else rows, np.nan), (), self.names
@@ -36,6 +44,7 @@ class Column:
         return Value(self.kind, np.full(rows, -1), self.levels)
 
     def _matrix(self, table: Table) -> Value:
+        """Read a matrix, (rows, names). Its columns are matched by name if they have names."""
         if self.name not in table and all(name in table for name in self.names):
             return number(np.column_stack([Column(name).read(table).data for name in self.names]), self.names)
         value = table.column(self.name)
@@ -48,6 +57,7 @@ class Column:
         return number(data, self.names)
 
     def read(self, table: Table | None) -> Value:
+        """Read the column from a table, or return it with no rows if there is no table."""
         if table is None:
             return self._missing(0)
         if self.names:
@@ -61,7 +71,7 @@ class Column:
         if not present:
             return self._missing(len(value.data))
         if self.kind in ("factor", "ordered"):
-            with blaming(f"Column {self.name!r}"):
+            with errors_about(f"Column {self.name!r}"):
                 return Value(self.kind, value.known_codes(self.levels), self.levels)
         for level in present:
             if isinstance(level, str) != (self.kind == "text") or (
@@ -79,7 +89,7 @@ class Column:
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Apply:
-    """Calls a function of the table on the last `count` results."""
+    """A step that calls one of `FUNCTIONS` on the last `count` results. `label` and `at` serve errors."""
 
     function: str
     count: int
@@ -90,7 +100,7 @@ class Apply:
 
 @dataclass(frozen=True, eq=False, slots=True)
 class UserCall:
-    """Calls the user's own function on the last results, one for each of the `keywords`."""
+    """A step that calls the user's own function on the last results, one for each of the `keywords`."""
 
     function: Callable[..., Any]
     keywords: tuple[str | None, ...]
@@ -104,8 +114,8 @@ Program = tuple[Step, ...]
 
 
 @contextmanager
-def blaming(subject: str, at: int | None = None) -> Iterator[None]:
-    """Say what a bare complaint is about, and where that is in the formula."""
+def errors_about(subject: str, at: int | None = None) -> Iterator[None]:
+    """Prefix any ValueError with its `subject`, and with `at`, point to that place in the formula."""
     try:
         with np.errstate(all="ignore"):
             yield
@@ -115,12 +125,13 @@ def blaming(subject: str, at: int | None = None) -> Iterator[None]:
 
 
 def constant_of(value: Value) -> Any:
-    """A constant as plain data: one entry alone, or a list."""
+    """Return a constant as plain data: a single entry alone, and several as a list."""
     entries = value.tolist()
     return entries[0] if len(entries) == 1 else entries
 
 
 def _for_user(value: Value, constant: bool) -> Any:
+    """Convert an argument to what the user's function expects: a Python scalar or a NumPy array."""
     if constant:
         plain = constant_of(value)
         if isinstance(plain, float) and plain.is_integer():
@@ -143,14 +154,14 @@ def _call_user(step: UserCall, values: list[Value]) -> Value:
 
 
 def run(program: Program, table: Table | None) -> Value:
-    """Evaluate on a table's rows, or on no rows if there is no table."""
+    """Evaluate a program on a table's rows, or on no rows if there is no table."""
     stack: list[Value] = []
     for step in program:
         if isinstance(step, Column | Value):
             stack.append(step.read(table) if isinstance(step, Column) else step)
             continue
         first = len(stack) - (step.count if isinstance(step, Apply) else len(step.keywords))
-        with blaming(step.label, step.at):
+        with errors_about(step.label, step.at):
             if isinstance(step, Apply):
                 result = FUNCTIONS[step.function].apply(*stack[first:], **step.options)  # type: ignore[misc]
             else:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ..core import checks
+from .._utils.caller import warn
 from .syntax import Name, deparse
 from .table import Table
 from .values import Level
@@ -21,20 +21,20 @@ _UNNAMED = re.compile(r"Unnamed: \d+(\.\d+)?|\.\.\.\d+|")
 _IDENTIFIER = re.compile(r"(?i:id|index|row|row[._]?names?|obs|.*[._ ]id)|X|.*[a-z]I[Dd]")
 
 
-def _reading_cure(levels: Counter[Level]) -> tuple[str, str]:
-    """A telling value of a column of numerals, and how to read the file so that it holds numbers."""
+def _reading_advice(levels: Counter[Level]) -> tuple[str, str]:
+    """Return a telling value of a column of numerals, and how to read the file so that it holds numbers."""
     texts = [str(level) for level, _ in levels.most_common()]
     word = next((text for text in texts if not _NUMERAL.fullmatch(text)), None)
     comma = next((text for text in texts if "," in text), None)
-    cures = [f"na_values={word!r}"] * (word is not None) + ["decimal=',' or thousands=','"] * (
+    options = [f"na_values={word!r}"] * (word is not None) + ["decimal=',' or thousands=','"] * (
         comma is not None
     )
-    cure = f"Read the file with {' and '.join(cures)}" if cures else "Convert it with pd.to_numeric"
-    return word if word is not None else comma or texts[0], cure
+    advice = f"Read the file with {' and '.join(options)}" if options else "Convert it with pd.to_numeric"
+    return word if word is not None else comma or texts[0], advice
 
 
 def screen_text(name: str, levels: Counter[Level], numerals_allowed: bool = False) -> None:
-    """Refuse a text column that is really numbers or an identifier."""
+    """Refuse a text column that really holds numbers, dates or an identifier. `levels` counts its values."""
     rows, term = levels.total(), deparse(Name(name, 0))
     on_purpose = f"or write factor({term}) if each value is a category."
     words = [str(level) for level in levels if not _NUMERAL.fullmatch(str(level))]
@@ -45,12 +45,14 @@ def screen_text(name: str, levels: Counter[Level], numerals_allowed: bool = Fals
             f"drop it (as in y ~ . - {term}), {on_purpose}"
         )
     if 2 * len(words) < len(levels) and not numerals_allowed:
-        value, cure = _reading_cure(levels)
-        message = f"Column {name!r} is text but mostly holds numbers, with values such as {value!r}. {cure}, "
+        value, advice = _reading_advice(levels)
+        message = (
+            f"Column {name!r} is text but mostly holds numbers, with values such as {value!r}. {advice}, "
+        )
         if len(levels) > _FEW_LEVELS:
             raise ValueError(message + on_purpose)
         if ("," in value or words) and all(word.strip().lower() in _MISSING_MARKS for word in words):
-            checks.warn(message + on_purpose)
+            warn(message + on_purpose)
     if len(levels) > max(_FEW_LEVELS, 0.9 * rows):
         raise ValueError(
             f"Column {name!r} has a new value in nearly every row, such as {example!r}, as an ID has. "
@@ -58,21 +60,17 @@ def screen_text(name: str, levels: Counter[Level], numerals_allowed: bool = Fals
         )
 
 
-def might_number_rows(name: str) -> bool:
-    return bool(_UNNAMED.fullmatch(name) or _IDENTIFIER.fullmatch(name))
-
-
 def screen_dot(names: Iterable[str], table: Table | None) -> None:
-    """Warn when `.` has picked up row numbers. The `names` are its columns that `might_number_rows`."""
+    """Warn if one of the columns that `.` picked up, which are the `names`, looks like row numbers."""
     for name in names:
-        suspect = bool(_UNNAMED.fullmatch(name))
-        if not suspect and table is not None:
+        numbers_rows = bool(_UNNAMED.fullmatch(name))
+        if not numbers_rows and table is not None and _IDENTIFIER.fullmatch(name):
             value = table.column(name)
             if value.kind == "number" and value.data.ndim == 1:
                 known = value.data[~value.missing]
-                suspect = _FEW_LEVELS < len(known) == len(np.unique(known)) and not (known % 1).any()
-        if suspect:
-            checks.warn(
+                numbers_rows = _FEW_LEVELS < len(known) == len(np.unique(known)) and not (known % 1).any()
+        if numbers_rows:
+            warn(
                 f"'.' includes the column {name!r}, which looks like row numbers or an ID. Read the file "
                 f"with index_col=, or leave it out with y ~ . - {deparse(Name(name, 0))}."
             )

@@ -35,6 +35,7 @@ class Mistake(Exception):
 
 @contextmanager
 def locating(formula: str) -> Iterator[None]:
+    """Turn a `Mistake` into a `FormulaError` that shows its place in `formula`."""
     try:
         yield
     except Mistake as mistake:
@@ -115,6 +116,8 @@ class _Token(NamedTuple):
 
 
 def _unescaped(text: str, at: int) -> str:
+    """Return the content of a quoted string or name, with R's escapes resolved."""
+
     def character(match: re.Match[str]) -> str:
         code = match[1]
         if len(code) > 1:
@@ -127,6 +130,7 @@ def _unescaped(text: str, at: int) -> str:
 
 
 def _tokens(text: str) -> Iterator[_Token]:
+    """Yield the tokens, and then the end twice, so that the parser can always look one ahead."""
     for match in _TOKEN.finditer(text):
         if match.lastgroup != "space":
             yield _Token(str(match.lastgroup), "^" if match[0] == "**" else match[0], match.start())
@@ -134,6 +138,8 @@ def _tokens(text: str) -> Iterator[_Token]:
 
 
 class _Parser:
+    """A precedence-climbing parser for the part of R's grammar that formulas use."""
+
     def __init__(self, text: str) -> None:
         self.tokens = list(_tokens(text))
         self.position = 0
@@ -182,6 +188,7 @@ class _Parser:
         return node
 
     def operand(self) -> Node:
+        """Parse a constant, a name, a call, a bracket, or a prefix operator with its operand."""
         if self.next.kind in ("end", "symbol") and self.next.text not in ("(", *PREFIX):
             raise self.unexpected("a name, a number or '('")
         kind, text, at = self.take()
@@ -218,6 +225,7 @@ class _Parser:
         return Call(name, tuple(arguments), tuple(keywords), at)
 
     def keyword(self) -> str | None:
+        """Take `name =` from the start of an argument and return the name, or None if it has none."""
         if self.next.kind not in ("name", "quoted", "string") or self.tokens[self.position + 1].text != "=":
             return None
         kind, text, at = self.take()
@@ -226,7 +234,7 @@ class _Parser:
 
 
 def parse(formula: str) -> tuple[Node, Node]:
-    """The two sides of a formula."""
+    """Return the left and the right side of a formula."""
     parser = _Parser(formula)
     if parser.next.text == "~":
         raise Mistake("The formula needs a response to the left of '~'.", parser.next.at)
@@ -240,7 +248,7 @@ def parse(formula: str) -> tuple[Node, Node]:
 
 
 def names_in(node: Node) -> Iterator[Name]:
-    """Every variable name in an expression, from left to right."""
+    """Yield every variable name in an expression, from left to right."""
     pending = [node]
     while pending:
         node = pending.pop()
@@ -251,7 +259,7 @@ def names_in(node: Node) -> Iterator[Name]:
 
 
 def number_text(value: float) -> str:
-    """A number as R prints it: to 15 digits, in fixed notation unless scientific is shorter."""
+    """Print a number as R does: to 15 digits, and in fixed notation unless scientific is shorter."""
     if value - value:
         return "NaN" if value != value else "Inf" if value > 0 else "-Inf"
     mantissa, exponent = f"{value + 0.0:.14e}".split("e")
@@ -270,7 +278,7 @@ def _name_text(name: str) -> str:
 
 
 def deparse(node: Node) -> str:
-    """The text that R would give an expression. It names design columns and identifies variables."""
+    """Return the text that R would give an expression. It names design columns and identifies variables."""
     if isinstance(node, Name):
         return _name_text(node.name)
     if isinstance(node, Literal):

@@ -25,12 +25,14 @@ Coded = tuple[tuple[int, bool], ...]
 
 @cache
 def _algebra(symbol: str) -> Callable[[Terms, Terms], Terms]:
+    """Return formulaic's function for a binary operator on two sets of terms."""
     return next(
         op.to_terms for op in DefaultOperatorResolver().operators if (op.symbol, op.arity) == (symbol, 2)
     )
 
 
 def _require_few(count: float, at: int) -> None:
+    """Refuse an expansion to `count` terms if that is too many, before it is carried out."""
     if count > MOST_TERMS:
         size = f"{count:,}" if count < 1e15 else "over 10^15"
         raise Mistake(
@@ -45,7 +47,12 @@ def _variable_count(*sets: Terms) -> int:
 
 
 class Expansion:
-    """`variables` lists the response and then each expression in the order it first appears."""
+    """The terms of a right side, in which `.` stands for the columns `dot`.
+
+    `variables` lists the response and then each expression in the order in which it first appears, and
+    `labels` gives their positions by their text. Each of the `terms` is a tuple of such positions. As in R,
+    the terms are sorted by the number of their variables.
+    """
 
     def __init__(self, left: Node, right: Node, dot: Sequence[str] | None) -> None:
         self.variables: list[Node] = []
@@ -57,12 +64,16 @@ class Expansion:
         self.terms = sorted((tuple(sorted(int(f.expr) for f in term.factors)) for term in expanded), key=len)
 
     def _variable(self, node: Node) -> Term:
+        """Register an expression as a variable, and return the term that holds it alone."""
         index = self.labels.setdefault(deparse(node), len(self.variables))
         if index == len(self.variables):
             self.variables.append(node)
         return Term([Factor(str(index))])
 
     def _expand(self, node: Node, adding: bool) -> Terms:
+        """Return the terms of an expression. `adding` is false under a minus, where 1 removes the
+        intercept.
+        """
         if isinstance(node, Literal):
             if node.value not in (0, 1):
                 raise Mistake(
@@ -82,6 +93,7 @@ class Expansion:
         return Terms([self._variable(node)])
 
     def _chain(self, node: Chain, adding: bool) -> Terms:
+        """Return the terms of operands that are joined by operators of one precedence."""
         if odd := [k for k, symbol in enumerate(node.operators) if symbol in ("%%", "%/%")]:
             raise Mistake(
                 f"Put {node.operators[odd[0]]} inside I() to use it in a term.", node.places[odd[0]]
@@ -107,6 +119,7 @@ class Expansion:
 
     @staticmethod
     def _combine(symbol: str, left: Terms, right: Terms, at: int) -> Terms:
+        """Apply one of `*`, `/`, `:` and `%in%` to two sets of terms."""
         if not left:  # as in R, where 1 * x and 1 / x are no terms at all
             return left
         if symbol == "%in%":  # formulaic's own "in" would add the right side's terms, and R's does not
@@ -118,6 +131,7 @@ class Expansion:
         return terms
 
     def _power(self, base: Terms, exponent: Node) -> Terms:
+        """Return the terms of `base` and their interactions up to the order `exponent`."""
         power: Any = exponent.value if isinstance(exponent, Literal) else None
         if not (isinstance(power, float) and power >= 1 and power.is_integer()):
             raise Mistake(
@@ -133,9 +147,10 @@ class Expansion:
 
 
 def coded(terms: Sequence[tuple[int, ...]], is_factor: Sequence[bool], intercept: bool) -> list[Coded]:
-    """R's rule: a factor gets contrasts if an earlier term holds the rest of its term, else every level.
+    """Decide for each factor of each term whether it gets contrasts or a column for every level.
 
-    Without an intercept, the first factor that would have had contrasts gets every level.
+    By R's rule, it gets contrasts if an earlier term holds the rest of its term. Without an intercept, the
+    first factor gets every level.
     """
     holding: defaultdict[int, set[int]] = defaultdict(set)
     result = []

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core import Array
+from .._utils import Array
 from .syntax import number_text
 
 Level = bool | int | float | str
@@ -26,6 +26,7 @@ _unseen_is_missing = ContextVar("unseen_is_missing", default=False)
 
 @contextmanager
 def unseen_as_missing() -> Iterator[None]:
+    """Within this block, a level that training did not see counts as missing and is not an error."""
     token = _unseen_is_missing.set(True)
     try:
         yield
@@ -34,20 +35,23 @@ def unseen_as_missing() -> Iterator[None]:
 
 
 def any_per_row(truth: Array) -> Array:
+    """Reduce a mask of shape (rows,) or (rows, columns) to whether each row has a true entry."""
     return truth if truth.ndim == 1 else np.asarray(truth.any(axis=1))
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Value:
-    """Numbers and logicals are floats, NaN if missing. The rest are codes into `levels`, -1 if missing.
+    """A vector, (rows,), or a matrix of numbers, (rows, names), of one of the `KINDS`.
 
-    A factor's levels are part of its meaning; those of text are just the strings at hand.
+    Numbers and logicals are floats, with NaN where they are missing. The other kinds are codes into
+    `levels`, with -1 where they are missing. A factor's levels are part of its meaning, while those of text
+    are just the strings at hand.
     """
 
     kind: str
     data: Array
     levels: tuple[Level, ...] = ()
-    names: tuple[str, ...] = ()  # of a matrix's columns
+    names: tuple[str, ...] = ()
 
     @property
     def is_coded(self) -> bool:
@@ -59,6 +63,7 @@ class Value:
 
     @property
     def missing(self) -> Array:
+        """A mask of the rows that miss a value, (rows,)."""
         if self.is_coded:
             return self.data < 0
         return any_per_row(np.isnan(self.data))
@@ -67,6 +72,7 @@ class Value:
         return Value(self.kind, self.data[rows], self.levels, self.names)
 
     def numbers(self) -> Array:
+        """Return the data, which must be numbers or logicals."""
         if self.is_coded:
             example = f" such as {self.levels[0]!r}" if self.levels else ""
             raise ValueError(
@@ -75,12 +81,13 @@ class Value:
         return self.data
 
     def vector(self) -> Value:
+        """Return the value as a vector. A matrix must have one column."""
         if self.data.ndim == 2 and self.data.shape[1] != 1:
             raise ValueError(f"it needs one column, and got {self.data.shape[1]}")
         return self if self.data.ndim == 1 else Value(self.kind, self.data[:, 0])
 
     def coded(self) -> Value:
-        """The same values as codes and levels."""
+        """Return the same values as codes and levels."""
         if self.is_coded:
             return self
         data = self.vector().data
@@ -95,16 +102,17 @@ class Value:
         return Value("factor", codes, tuple(map(as_level, distinct.tolist())))
 
     def present(self) -> list[Level]:
+        """Return the levels that occur in some row."""
         coded = self.coded()
         counts = np.bincount(coded.data + 1, minlength=len(coded.levels) + 1)[1:]
         return [coded.levels[k] for k in np.flatnonzero(counts)]
 
     def per_level(self, values: Sequence[Any] | Array, missing: float) -> Array:
-        """Spread one value per level over the rows."""
+        """Spread one value per level over the rows, and put `missing` in the rows that have no level."""
         return np.append(np.asarray(values, type(missing)), missing)[self.data]
 
     def codes_in(self, levels: Sequence[Level]) -> Array:
-        """Codes into other levels, which match as R matches them, by their text; -1 where none does."""
+        """Return codes into other levels, or -1 where none matches. As in R, levels match by their text."""
         coded = self.coded()
         if coded.levels == tuple(levels) and list(map(type, coded.levels)) == list(map(type, levels)):
             return coded.data
@@ -112,7 +120,7 @@ class Value:
         return coded.per_level([position.get(level_text(level), -1) for level in coded.levels], -1)
 
     def known_codes(self, levels: Sequence[Level]) -> Array:
-        """Codes into training levels. Any other value is an error, not the baseline."""
+        """Return codes into the training levels. Any other value is an error, and never the baseline."""
         codes = self.codes_in(levels)
         unseen = np.flatnonzero((codes < 0) & ~self.missing)
         if len(unseen) and not _unseen_is_missing.get():
@@ -122,6 +130,7 @@ class Value:
         return codes
 
     def tolist(self) -> list[Any]:
+        """Return the entries as Python values, with None where they are missing."""
         if self.is_coded:
             return [self.levels[code] if code >= 0 else None for code in self.data]
         values = self.data.ravel().tolist()
@@ -137,13 +146,13 @@ def logical(truth: Any, missing: Any = False) -> Value:
 
 
 def text(codes: Array, strings: Sequence[str]) -> Value:
-    """Text from codes into `strings`, which may repeat."""
+    """Make text from codes into `strings`, which may repeat."""
     merged, distinct = pd.factorize(np.array(strings, object))
     return Value("text", np.append(merged, -1)[codes], tuple(distinct))
 
 
 def as_level(value: Any) -> Level:
-    """A label as plain data: a bool, a number (an int if whole) or a string."""
+    """Convert a label to plain data: a bool, a number (an int if it is whole) or a string."""
     if isinstance(value, bool | np.bool_):
         return bool(value)
     if isinstance(value, numbers.Integral):
@@ -155,6 +164,7 @@ def as_level(value: Any) -> Level:
 
 
 def level_text(level: Level) -> str:
+    """Return a level as R prints it."""
     if isinstance(level, str):
         return level
     if isinstance(level, bool):
@@ -163,7 +173,7 @@ def level_text(level: Level) -> str:
 
 
 def collation_key(level: Level) -> tuple[Any, ...]:
-    """Numbers by value; text as in an English R session, where accents and then case only break ties."""
+    """Order numbers by value, and text as R does in English: accents and then case only break ties."""
     if not isinstance(level, str):
         return 0, level
     accented = unicodedata.normalize("NFKD", level.casefold())
@@ -181,5 +191,5 @@ def _character_rank(character: str) -> tuple[int, int]:
 
 
 def sorted_levels(levels: Iterable[Level]) -> tuple[Level, ...]:
-    """Sorted, without those that print the same as another."""
+    """Sort levels, and keep one of any that print the same."""
     return tuple({level_text(level): level for level in sorted(levels, key=collation_key)}.values())

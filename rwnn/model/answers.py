@@ -1,25 +1,30 @@
-"""What each kind of prediction makes of a design matrix and its index, in memory or on one partition."""
+"""What each kind of prediction makes of a design matrix, in memory or on one Dask partition."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..core import Array, checks
-from ..core.calibration import Calibration
+from .._utils import Array
+from .._utils.memory import require_memory
 from ..formula.values import Level
+from ..solvers.fit import Fit
+from ..validation.calibration import Calibration
+from . import prediction
 from .labels import answer_codes, labelled
-from .predictor import Predictor
 
 
 def shaped(predictions: Array) -> Array:
+    """Predictions without their last axis if there is only one response."""
     return predictions[..., 0] if predictions.shape[-1] == 1 else predictions
 
 
 def predicted(
-    predictor: Predictor,
+    fits: Sequence[Fit],
+    weights: Array,
     kind: str,
     classes: tuple[Level, ...] | None,
     t: float | None,
@@ -27,24 +32,36 @@ def predicted(
     X: Array,
     index: Any,
 ) -> Array:
+    """What `predict` returns. `kind` is "mean", "std", "all" or "voting", and `classes` asks for labels."""
     if kind == "voting":
-        return labelled(predictor.votes(X, t, b), classes or ())
+        return labelled(prediction.votes(fits, X, t, b), classes or ())
     if kind == "all":
-        checks.require_memory("type='all'", len(predictor.fits) * len(X) * predictor.targets)
-    scores = (
-        predictor.mean(X) if kind == "mean" else predictor.std(X) if kind == "std" else predictor.members(X)
-    )
+        require_memory("type='all'", len(fits) * len(X) * fits[0].targets)
+        scores = prediction.each_member(fits, X)
+    else:
+        scores = (prediction.weighted_sum if kind == "mean" else prediction.standard_deviation)(
+            fits, weights, X
+        )
     return shaped(scores) if classes is None else labelled(answer_codes(scores, t, b), classes)
 
 
-def probabilities(predictor: Predictor, calibration: Calibration, X: Array, index: Any) -> Array:
-    return calibration.probabilities(predictor.mean(X))
+def probabilities(fits: Sequence[Fit], weights: Array, calibration: Calibration, X: Any, index: Any) -> Array:
+    """What `predict_proba` returns."""
+    return calibration.probabilities(prediction.weighted_sum(fits, weights, X))
 
 
 def interval_frame(
-    predictor: Predictor, radius: Array, responses: tuple[str, ...], X: Any, index: Any
+    fits: Sequence[Fit],
+    weights: Array,
+    calibration: Calibration,
+    level: float,
+    responses: tuple[str, ...],
+    X: Any,
+    index: Any,
 ) -> pd.DataFrame:
-    bounds = predictor.mean(X)[:, :, None] + np.outer(radius, [0, -1, 1])
+    """What `predict_interval` returns."""
+    fit = prediction.weighted_sum(fits, weights, X)
+    bounds = np.stack([fit, *calibration.bounds(fit, level)], axis=-1)
     names = ["fit", "lwr", "upr"]
     columns = names if len(responses) == 1 else pd.MultiIndex.from_product([responses, names])
     return pd.DataFrame(bounds.reshape(len(bounds), len(columns)), index, columns)

@@ -5,25 +5,28 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
-from dataclasses import fields
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
-from ..core import Array, checks, heldout
-from ..core.caching import cached_property
-from ..core.calibration import Calibration
-from ..core.threads import working
+from .._utils import Array, checks
+from .._utils.parallel import working
+from ..data.rows import Rows
+from ..formula.newdata import design, index_of, is_dask
 from ..formula.spec import Spec
 from ..formula.values import Level
+from ..solvers.fit import Fit
+from ..solvers.incremental import IncrementalState
+from ..validation import heldout
+from ..validation.calibration import Calibration, calibrate
+from ..validation.search import independent_rows, with_held_out_weights
 from . import report
 from .answers import interval_frame, predicted, probabilities, shaped
 from .labels import checked_limits
-from .newdata import design, index_of, is_dask
 from .parts import Data
-from .predictor import Predictor
+from .prediction import weighted_sum
 
 if TYPE_CHECKING:
     from .objects import RWNN
@@ -39,18 +42,21 @@ class Model:
     data: Data | None
     classes: tuple[Level, ...] | None
     spec: Spec
-    widening: float = 1.0
+    inflation: float = 1.0
 
-    def _weighted_members(self) -> tuple[tuple[RWNN, ...], Array, str | None]:
+    def _members(self) -> tuple[tuple[RWNN, ...], Array, str | None]:
         """The networks, their weights and the ensemble's method."""
         raise NotImplementedError
 
-    @cached_property
-    def predictor(self) -> Predictor:
-        members, weights, method = self._weighted_members()
-        return Predictor([member.fit for member in members], np.asarray(weights), share_layers=method == "ed")
+    def _fits(self) -> tuple[list[Fit], Array]:
+        """The networks as the solvers see them, and their weights."""
+        members, weights, _ = self._members()
+        return [member._fit() for member in members], np.asarray(weights)
 
-    def stored(self, purpose: str) -> Data:
+    def _scores(self, X: Any) -> Array:
+        return weighted_sum(*self._fits(), X)
+
+    def _stored(self, purpose: str) -> Data:
         if self.data is None:
             raise ValueError(
                 f"{purpose} needs the training rows, and this model has none. A model keeps them when it is "
@@ -58,32 +64,43 @@ class Model:
             )
         return self.data
 
-    def held_out_members(self, purpose: str) -> Iterator[Array]:
-        """Each member's predictions of the training rows, each made without that row."""
-        members, weights, method = self._weighted_members()
-        fits = [member.fit for member in members]
-        origins = [heldout.Origin((member.parent or member).fit, member.bootstrap) for member in members]
-        return heldout.member_predictions(
-            fits, weights, self.stored(purpose).rows, origins, method == "boosting"
+    def _attach(self, calibration: Calibration | None, state: IncrementalState | None = None) -> None:
+        """Keep these outside the fields, so that `dataclasses.replace` drops them with the old weights."""
+        vars(self).update(_calibration=calibration, _state=state)
+
+    def _held_out_members(self, purpose: str) -> tuple[Rows, Iterator[Array]]:
+        """Training rows, and each member's predictions of them, each made without that row."""
+        (fits, weights), state = self._fits(), vars(self).get("_state")
+        rows = state.sample.rows if state else self._stored(purpose).rows
+        problems = list(map(state.problem, range(len(fits)), fits)) if state and state.summaries else None
+        return rows, heldout.member_predictions(
+            fits, weights, rows, self._members()[2] == "boosting", problems
         )
 
-    @cached_property
-    def calibration(self) -> Calibration:
-        purpose = "Calibrating intervals or probabilities"
-        with working("calibrate"):
-            members, rows = self.held_out_members(purpose), self.stored(purpose).rows
-            return heldout.calibration(
-                members, self.predictor.weights, rows, self.classes is not None, self.widening
-            )
+    def _calibrated(self) -> Calibration:
+        """The calibration, which is worked out on first use."""
+        if vars(self).get("_calibration") is None:
+            with working("calibrate"):
+                rows, members = self._held_out_members("Calibrating intervals or probabilities")
+                if not heldout.can_hold_out(rows):
+                    raise ValueError("Held-out errors need at least two different training rows.")
+                held_out: Any = sum(w * member for w, member in zip(self._members()[1], members, strict=True))
+                held_out += (self.inflation - 1) * (held_out - rows.y)
+                count = independent_rows(with_held_out_weights(rows))
+                calibration = calibrate(held_out, rows.y, rows.row_weights, count, self.classes is not None)
+            vars(self)["_calibration"] = calibration
+        return vars(self)["_calibration"]
 
-    def known_calibration(self) -> Calibration | None:
+    def _known_calibration(self) -> Calibration | None:
         """The calibration if it is at hand or the stored rows can give it."""
-        can_calibrate = self.data is not None and self.is_estimated and heldout.can_hold_out(self.data.rows)
-        return self.calibration if can_calibrate or "calibration" in vars(self) else None
+        state = vars(self).get("_state")
+        rows = state.sample.rows if state else self.data and self.data.rows
+        can_calibrate = rows and self._is_estimated and heldout.can_hold_out(rows)
+        return self._calibrated() if can_calibrate else vars(self).get("_calibration")
 
     @property
-    def is_estimated(self) -> bool:
-        return all(member.weights.beta is not None for member in self._weighted_members()[0])
+    def _is_estimated(self) -> bool:
+        return all(member.weights.beta is not None for member in self._members()[0])
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -98,15 +115,21 @@ class Model:
 
     @property
     def outputs(self) -> tuple[Level, ...]:
-        """What each column of a prediction stands for: the responses, or the classes."""
+        """What each column of a prediction stands for: the responses, or the classes.
+
+        Examples
+        --------
+        >>> rw.rwnn("cbind(y, X5) ~ .", rw.example_data, 5).outputs
+        ('y', 'X5')
+        """
         return self.classes or self.spec.responses
 
     def _on_rows(self, newdata: Any, function: Callable[[Array, Any], Any], row_axis: int = 0) -> Any:
         """`function` of the design and the index of `newdata`; lazily for a Dask frame."""
         if newdata is None:
-            return function(self.stored("Predicting without newdata").X, None)
+            return function(self._stored("Predicting without newdata").X, None)
         if is_dask(newdata):
-            from ..partitioned import lazy_prediction
+            from ..data.partitioned import lazy_prediction
 
             return lazy_prediction(self.spec, newdata, function, row_axis)
         return function(design(self.spec, newdata), index_of(newdata))
@@ -130,7 +153,7 @@ class Model:
         >>> model.predict(rw.example_data.head(2)).shape
         (2,)
         """
-        method = self._weighted_members()[2]
+        method = self._members()[2]
         kind = "mean" if type is None else checks.choice("type", type, ("mean", "std", "all"), _SHORT_TYPES)
         if class_ is not None:
             class_ = checks.choice("class_", class_, ("classify", "voting"), _SHORT_CLASSES)
@@ -150,7 +173,7 @@ class Model:
             raise ValueError(
                 f"{asked} has no meaning for boosting, whose members predict residuals and not y."
             )
-        function = partial(predicted, self.predictor, kind, self.classes if class_ else None, t, b)
+        function = partial(predicted, *self._fits(), kind, self.classes if class_ else None, t, b)
         with nullcontext() if n_jobs is None and progress is None else working("predict", n_jobs, progress):
             return self._on_rows(newdata, function, row_axis=int(kind == "all"))
 
@@ -180,8 +203,8 @@ class Model:
         level = checks.number("level", level, 0, 1, strict=True)
         if self.classes is not None:
             raise ValueError("predict_interval needs a regression; for classes, use predict_proba.")
-        radius = self.calibration.radius(level)
-        return self._on_rows(newdata, partial(interval_frame, self.predictor, radius, self.spec.responses))
+        function = partial(interval_frame, *self._fits(), self._calibrated(), level, self.spec.responses)
+        return self._on_rows(newdata, function)
 
     def predict_proba(self, newdata: Any = None) -> Any:
         """Class probabilities, calibrated on held-out scores. The largest score has the largest one.
@@ -206,7 +229,7 @@ class Model:
         """
         if self.classes is None:
             raise ValueError("predict_proba needs a classification; for a regression, use predict_interval.")
-        return self._on_rows(newdata, partial(probabilities, self.predictor, self.calibration))
+        return self._on_rows(newdata, partial(probabilities, *self._fits(), self._calibrated()))
 
     def fitted(self) -> Array:
         """The predictions on the training rows.
@@ -216,7 +239,7 @@ class Model:
         >>> rw.rwnn("y ~ .", rw.example_data, 10).fitted().shape
         (2000,)
         """
-        return shaped(self.predictor.mean(self.stored("fitted()").X))
+        return shaped(self._scores(self._stored("fitted()").X))
 
     def residuals(self) -> Array:
         """The training responses minus `fitted`; for classes, of the +1 and -1 codes.
@@ -226,7 +249,7 @@ class Model:
         >>> bool(abs(rw.rwnn("y ~ .", rw.example_data, 10).residuals().mean()) < 1e-9)
         True
         """
-        return shaped(self.stored("residuals()").y) - self.fitted()
+        return shaped(self._stored("residuals()").y) - self.fitted()
 
     def coef(self) -> pd.DataFrame:
         """The output weights with named rows; for an ensemble, those of each member under its position.
@@ -236,7 +259,7 @@ class Model:
         >>> list(rw.rwnn("y ~ X1", rw.example_data, [2, 1], control={"combine_input": True}).coef().index)
         ['(Intercept)', 'X1', 'h1.1', 'h1.2', 'h2.1']
         """
-        members, _, method = self._weighted_members()
+        members, _, method = self._members()
         tables = [report.coefficients(member) for member in members]
         return pd.concat(dict(enumerate(tables)), names=["member", None]) if method else tables[0]
 
@@ -252,7 +275,7 @@ class Model:
         ...
         """
         with working("summary"):
-            return report.summary(self, *self._weighted_members())
+            return report.summary(self, *self._members())
 
     def reduce_network(
         self, method: str | Callable[..., Any], retrain: bool = True, **arguments: Any
@@ -311,20 +334,26 @@ class Model:
         --------
         >>> rw.rwnn("y ~ .", rw.example_data, 10).save(folder / "model.rwnn")
         """
-        from ..saving.archive import save
+        from ..io.archive import save
 
         save(self, path, include_data)
 
     def __getstate__(self) -> dict[str, Any]:
-        kept = {field.name for field in fields(self)} | {"calibration"}  # type: ignore[arg-type]
-        return {name: value for name, value in vars(self).items() if name in kept}
+        from ..io.pickles import state_of
+
+        return state_of(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        from ..io.pickles import restore
+
+        restore(self, state)
 
     def __repr__(self) -> str:
-        members, _, method = self._weighted_members()
+        members, _, method = self._members()
         return report.one_line(self, members, method)
 
     def _repr_html_(self) -> str:
-        members, _, method = self._weighted_members()
+        members, _, method = self._members()
         return report.outline(self, members, method)._repr_html_()
 
 

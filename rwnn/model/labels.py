@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core import Array, checks
+from .._utils import Array, checks
 
 # Their codes follow the classes'; a row with missing scores has the last code.
 _NON_ANSWERS = ("NO VALUE ABOVE THRESHOLD", "MARGIN SMALLER THAN BUFFER", None)

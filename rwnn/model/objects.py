@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..core import Array, checks
-from ..core.activations import ACTIVATIONS
-from ..core.caching import cached_property
-from ..core.network import Layer, Network
-from ..core.problem import Fit, Objective
-from ..core.scaling import Scaling
+from .._utils import Array, checks
 from ..formula.spec import Spec
 from ..formula.values import Level
+from ..network.activations import ACTIVATIONS
+from ..network.layers import Layer, Network
+from ..network.scaling import Scaling
+from ..solvers.fit import Fit, Objective
 from .base import Model
 from .parts import Bias, Combined, Data, Weights
 
@@ -90,11 +90,10 @@ class RWNN(Model):
     bootstrap: Array | None = None
     parent: RWNN | None = None
 
-    def _weighted_members(self) -> tuple[tuple[RWNN, ...], Array, None]:
+    def _members(self) -> tuple[tuple[RWNN, ...], Array, None]:
         return (self,), _ALONE, None
 
-    @cached_property
-    def network(self) -> Network:
+    def _network(self) -> Network:
         """The hidden layers. Their shapes are checked, since anyone can `dataclasses.replace` a field."""
         if not 0 < len(self.weights.W) == len(self.bias.W) == len(self.activation):
             raise ValueError(
@@ -113,15 +112,15 @@ class RWNN(Model):
             incoming = layer.neurons
         return Network(self.spec.width, layers, self.combined.X, self.combined.W, self.scaling)
 
-    @cached_property
-    def fit(self) -> Fit:
-        """The model as the numerical core sees it."""
+    def _fit(self) -> Fit:
+        """The network as the solvers see it. It is made afresh, so it follows any edit of the weights."""
+        network = self._network()
         beta = self.weights.beta
         if beta is None:
             raise ValueError(
                 "This model has no output weights, because it was made with include_estimate=False."
             )
-        shape = (self.network.width - (not self.bias.beta), len(self.outputs))
+        shape = (network.width - (not self.bias.beta), len(self.outputs))
         if np.shape(beta) != shape:
             raise ValueError(
                 f"weights.beta must have shape {shape} to match the layers; it has {np.shape(beta)}."
@@ -131,15 +130,18 @@ class RWNN(Model):
         lnorm = checks.choice("lnorm", self.lnorm, ("l1", "l2"))
         lambda_ = None if self.lambda_ is None else checks.number("lambda_", self.lambda_, 0)
         objective = Objective(lnorm, lambda_, self.bias.beta, self.scaling is not None, self.r_compat)
-        return Fit(self.network, objective, beta, np.atleast_1d(np.asarray(self.sigma, float)))
+        sigma = np.atleast_1d(np.asarray(self.sigma, float))
+        parent = None if self.parent is None else self.parent._fit()
+        return Fit(network, objective, beta, sigma, self.bootstrap, parent)
 
 
-def network_fields(network: Network, objective: Objective, fit: Fit | None) -> dict[str, Any]:
-    """The fields of an `RWNN` that describe this network; without a `fit` it has no output weights."""
+def network_fields(fit: Fit) -> dict[str, Any]:
+    """The fields of an `RWNN` that describe this fit."""
+    network, objective, is_estimated = fit.network, fit.objective, bool(fit.coefficients.size)
     sizes, activations, biases, matrices = zip(
         *[(layer.neurons, layer.activation, layer.bias, layer.weights) for layer in network.layers]
     )
-    beta = None if fit is None else fit.coefficients[int(not objective.bias) :]
+    beta = fit.coefficients[int(not objective.bias) :] if is_estimated else None
     has_offset = objective.free_constant and not objective.bias
     return {
         "n_hidden": sizes,
@@ -148,11 +150,12 @@ def network_fields(network: Network, objective: Objective, fit: Fit | None) -> d
         "lambda_": objective.lambda_,
         "bias": Bias(biases, objective.bias),
         "weights": Weights(matrices, beta),
-        "sigma": None if fit is None else fit.sigma if len(fit.sigma) > 1 else float(fit.sigma[0]),
+        "sigma": None if not is_estimated else fit.sigma if len(fit.sigma) > 1 else float(fit.sigma[0]),
         "combined": Combined(network.combine_input, network.combine_hidden),
         "r_compat": objective.r_compat,
         "scaling": network.scaling,
-        "offset": fit.coefficients[0] if fit is not None and has_offset else None,
+        "offset": fit.coefficients[0] if is_estimated and has_offset else None,
+        "bootstrap": fit.bootstrap,
     }
 
 
@@ -172,7 +175,7 @@ class ERWNN(Model):
         "bagging", "boosting", "stacking" or "ed".
     lambda_ : ndarray
         Each member's lambda.
-    widening : float
+    inflation : float
         What held-out residuals are multiplied by. It is above 1 only for the estimators' default, whose
         hidden weights have seen the response.
 
@@ -190,9 +193,9 @@ class ERWNN(Model):
     method: str
     classes: tuple[Level, ...] | None
     spec: Spec
-    widening: float = 1.0
+    inflation: float = 1.0
 
-    def _weighted_members(self) -> tuple[tuple[RWNN, ...], Array, str]:
+    def _members(self) -> tuple[tuple[RWNN, ...], Array, str]:
         if not 0 < len(self.models) == len(self.weights):
             raise ValueError(
                 f"An ensemble of {len(self.models)} models cannot have {len(self.weights)} weights."
@@ -210,3 +213,31 @@ class ERWNN(Model):
     @property
     def lambda_(self) -> Array:
         return np.array([model.lambda_ for model in self.models], float)
+
+
+def as_model(
+    fits: Sequence[Fit],
+    weights: Array,
+    method: str | None,
+    spec: Spec,
+    classes: tuple[Level, ...] | None,
+    data: Data | None,
+    inflation: float = 1.0,
+) -> RWNN | ERWNN:
+    """The public model of some fits: an ensemble if there is a `method`, and otherwise the one network."""
+    members = tuple(
+        RWNN(
+            formula=spec.formula,
+            data=None if method else data,
+            type="regression" if classes is None else "classification",
+            classes=classes,
+            spec=spec,
+            **network_fields(fit),
+        )
+        for fit in fits
+    )
+    return (
+        ERWNN(spec.formula, data, members, weights, method, classes, spec, inflation)
+        if method
+        else members[0]
+    )

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from ..core import Array
-from ..core.rows import Rows
+from .._utils import Array
+from ..data.rows import Rows
 from ..formula.values import Level, Value
 
 

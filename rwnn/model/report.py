@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ..core import Array
-from ..core.calibration import error_of
-from ..core.solvers import NO_PENALTY
+from .._utils import Array
+from ..solvers.fit import NO_PENALTY
+from ..validation.calibration import error_of
 
 if TYPE_CHECKING:
     from .base import Model
@@ -131,17 +131,15 @@ def outline(model: Model, members: Sequence[RWNN], method: str | None) -> Summar
 
 
 def summary(model: Model, members: Sequence[RWNN], weights: Array, method: str | None) -> Summary:
-    known, data, calibration = outline(model, members, method), model.data, model.known_calibration()
+    known, data, calibration = outline(model, members, method), model.data, model._known_calibration()
     training = None
-    if data is not None and model.is_estimated:
-        training = error_of(
-            model.predictor.mean(data.X), data.y, data.sample_weight, model.classes is not None
-        )
+    if data is not None and model._is_estimated:
+        training = error_of(model._scores(data.X), data.y, data.sample_weight, model.classes is not None)
     held_out = None if calibration is None else calibration.error
 
     def described(error: Array | None) -> str:
         if error is None:
-            return "unknown without " + ("enough training rows" if model.is_estimated else "output weights")
+            return "unknown without " + ("enough training rows" if model._is_estimated else "output weights")
         if model.classes:
             return f"{error[0]:.1%} misclassified"
         named = [
@@ -162,9 +160,9 @@ def summary(model: Model, members: Sequence[RWNN], weights: Array, method: str |
 
 
 def coefficients(member: RWNN) -> pd.DataFrame:
-    network = member.network
+    network = member._network()
     names = ["(Intercept)", *member.columns * network.combine_input]
     for depth, (layer, place) in enumerate(zip(network.layers, network.layer_features), 1):
         names += [f"h{depth}.{neuron + 1}" for neuron in range(layer.neurons if place else 0)]
-    table = pd.DataFrame(member.fit.coefficients, names, list(member.outputs), copy=True)
+    table = pd.DataFrame(member._fit().coefficients, names, list(member.outputs), copy=True)
     return table if member.bias.beta or member.offset is not None else table.iloc[1:]

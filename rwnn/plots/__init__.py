@@ -12,8 +12,8 @@ except ImportError as error:
         "Plots need matplotlib: pip install matplotlib, or install rwnn's 'plot' extra."
     ) from error
 
-from ..core import Array, checks
-from ..core.threads import working
+from .._utils import Array, checks
+from .._utils.parallel import working
 from ..model.base import Model
 from . import errors, structure, variables
 

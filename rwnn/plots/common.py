@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core import Array, checks
+from .._utils import Array, checks
 from ..model.base import Model
 from ..model.report import shortened
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib import rcParams
 
-from ..core import Array
+from .._utils import Array
 from ..model.base import Model
 from .common import output_index, plain, some_rows
 
@@ -18,9 +18,9 @@ _MOST_TICKS, _MOST_NUMBERED = 30, 12
 def _observed_and_fitted(model: Model, kind: str, response: Any) -> tuple[Array, Array, str]:
     if model.classes:
         raise ValueError(f"plot({kind!r}) needs a regression; for classes, use plot('confusion').")
-    data, column = model.stored(f"plot({kind!r})"), output_index(model, response)
+    data, column = model._stored(f"plot({kind!r})"), output_index(model, response)
     rows = some_rows(len(data.X), _MOST_POINTS)
-    return data.y[rows, column], model.predictor.mean(data.X[rows])[:, column], plain(model.outputs[column])
+    return data.y[rows, column], model._scores(data.X[rows])[:, column], plain(model.outputs[column])
 
 
 def _points(ax: Any, x: Array, y: Array) -> None:
@@ -44,8 +44,8 @@ def residuals(model: Model, ax: Any, response: Any = None) -> None:
 def confusion(model: Model, ax: Any) -> None:
     if not model.classes:
         raise ValueError("plot('confusion') needs a classification; for a regression, use plot('fitted').")
-    data, size = model.stored("plot('confusion')"), len(model.classes)
-    cells = size * data.y.argmax(axis=1) + model.predictor.mean(data.X).argmax(axis=1)
+    data, size = model._stored("plot('confusion')"), len(model.classes)
+    cells = size * data.y.argmax(axis=1) + model._scores(data.X).argmax(axis=1)
     counts = np.bincount(cells, minlength=size * size).reshape(size, size)
     image = ax.imshow(counts, cmap="Blues", vmin=0)
     ticks = range(0, size, -(-size // _MOST_TICKS))

@@ -9,13 +9,14 @@ from matplotlib import colormaps, rcParams
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from ..core import checks, heldout
-from ..core.calibration import error_of
-from ..core.problem import Problem
-from ..core.solvers import NO_PENALTY
-from ..core.tuning import Tuning
+from .._utils import checks
 from ..model.base import Model
 from ..model.objects import ERWNN, RWNN
+from ..solvers.fit import NO_PENALTY
+from ..solvers.problem import Problem
+from ..validation import heldout
+from ..validation.calibration import error_of
+from ..validation.search import Search
 from .common import plain
 
 _PRUNED = "#555555"
@@ -59,8 +60,8 @@ def lambda_curve(model: Model, ax: Any, member: int = 0) -> None:
         raise checks.refusal(
             "member", member, "0 for boosting, whose later members do not predict the response"
         )
-    rows = heldout.as_drawn(model.stored("plot('lambda')").rows, network.bootstrap).without_weightless()
-    lambdas, errors = Tuning(Problem.of(network.network, network.fit.objective, rows)).curve()
+    rows = heldout.as_drawn(model._stored("plot('lambda')").rows, network.bootstrap).without_weightless()
+    lambdas, errors = Search(Problem.of(network._network(), network._fit().objective, rows)).curve()
     errors, best = np.sqrt(errors), errors.argmin()
     ax.semilogx(lambdas, errors, label="held-out error")
     ax.plot(lambdas[best], errors[best], "o", color="C1", label=f"lowest, at {lambdas[best]:.3g}")
@@ -78,10 +79,10 @@ def ensemble_curve(model: Model, ax: Any) -> None:
     if not isinstance(model, ERWNN):
         raise ValueError("plot('ensemble') needs an ensemble, and this is a single network.")
     purpose = "plot('ensemble')"
-    rows, fits = model.stored(purpose).rows, model.predictor.fits
+    rows, held_out = model._held_out_members(purpose)
     curves = {
-        "training": (heldout.predictions(fit, rows) for fit in fits),
-        "held out": model.held_out_members(purpose),
+        "training": (fit.predict(rows.X) for fit in model._fits()[0]),
+        "held out": held_out,
     }
     for label, members in curves.items():
         total, errors = np.zeros(rows.y.shape), []

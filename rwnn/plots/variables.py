@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core import Array, checks
-from ..formula.table import Table, nearest
+from .._utils import Array, checks
+from ..formula.table import Table
 from ..formula.values import Value, number, sorted_levels
 from ..model.base import Model
 from .common import output_index, plain, some_rows
@@ -18,7 +18,7 @@ _MOST_ROWS, _PROFILES, _GRID, _MOST_LEVELS = 2000, 100, 60, 25
 
 def _columns(model: Model, purpose: str, most: int) -> tuple[dict[str, Value], Array]:
     """Some training rows as the columns that the formula reads, and which rows they are."""
-    data = model.stored(purpose)
+    data = model._stored(purpose)
     weighted = np.arange(len(data.X)) if data.sample_weight is None else np.flatnonzero(data.sample_weight)
     rows = weighted[some_rows(len(weighted), most)]
     if model.spec.is_plain:
@@ -31,13 +31,13 @@ def _columns(model: Model, purpose: str, most: int) -> tuple[dict[str, Value], A
 
 
 def _scores(model: Model, columns: dict[str, Value]) -> Array:
-    return model.predictor.mean(model.spec.design_where_possible(Table(columns, known_kinds=True)))
+    return model._scores(model.spec.design_where_possible(Table(columns)))
 
 
 def importance(model: Model, ax: Any, top: int = 20) -> None:
     top, purpose = checks.whole("top", top), "plot('importance')"
     columns, rows = _columns(model, purpose, _MOST_ROWS)
-    y, random = model.stored(purpose).y[rows], np.random.default_rng(0)
+    y, random = model._stored(purpose).y[rows], np.random.default_rng(0)
 
     def error(changed: dict[str, Value]) -> float:
         return np.sqrt(np.nanmean((_scores(model, columns | changed) - y) ** 2))
@@ -94,7 +94,7 @@ def effect(
     name = usable[0] if variable is None else str(variable)
     if name not in usable:
         raise ValueError(
-            f"variable must be one of {checks.shown(usable)}; got {variable!r}.{nearest(name, usable)}"
+            f"variable must be one of {checks.shown(usable)}; got {variable!r}.{checks.nearest(name, usable)}"
         )
     grid, outcome = _grid(columns[name]), plain(model.outputs[output])
     profiles = some_rows(len(rows), _PROFILES) if model.classes else None
@@ -103,7 +103,7 @@ def effect(
     crossed = {key: value[np.tile(np.arange(count), points)] for key, value in others.items()}
     scores = _scores(model, crossed | {name: grid[np.repeat(np.arange(points), count)]})
     if model.classes:
-        shares = model.calibration.probabilities(scores)[:, output].reshape(points, count)
+        shares = model._calibrated().probabilities(scores)[:, output].reshape(points, count)
         known = pd.DataFrame(shares.T)  # which skips the rows that cannot be
         middle, (low, high) = (
             known.mean().to_numpy(),
@@ -111,8 +111,7 @@ def effect(
         )
         labels, ylabel = ("mean over rows", f"middle {level:.0%} of rows"), f"Probability of {outcome}"
     else:
-        middle, radius = scores[:, output], model.calibration.radius(level)[output]
-        low, high = middle - radius, middle + radius
+        middle, low, high = (part[:, output] for part in (scores, *model._calibrated().bounds(scores, level)))
         labels, ylabel = (
             ("others at typical values", f"{level:.0%} prediction interval"),
             f"Predicted {outcome}",

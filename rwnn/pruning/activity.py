@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..core import Array
-from ..core.problem import Fit
-from ..core.quantiles import quantile
-from ..core.rows import Rows
+from .._utils import Array
+from .._utils.quantiles import quantile
+from ..data.rows import Rows
+from ..solvers.fit import Fit
 from .magnitude import below_own_quantile
 from .surgery import keeping, matrices
 
@@ -20,7 +20,7 @@ def _totals(fit: Fit, rows: Rows, function: Callable[[Array], Array]) -> list[Ar
     def of_block(block: Rows) -> list[Array]:
         return [function(signal) @ block.row_weights for signal in fit.network.signals(block.X)]
 
-    return rows.total(of_block, fit.network.cost)
+    return rows.total(of_block, fit.network.values_per_row)
 
 
 def _lowest(scores: Array, p: float) -> Array:

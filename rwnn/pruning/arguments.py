@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ..core import checks
-from ..core.problem import Fit
+from .._utils import checks
+from ..solvers.fit import Fit
 from . import activity, correlation, magnitude
 
 

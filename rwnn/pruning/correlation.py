@@ -6,12 +6,14 @@ import math
 
 import numpy as np
 
-from ..core import Array, checks
-from ..core.network import Network
-from ..core.problem import Fit
-from ..core.rows import Cost, Rows, fill_blocks
-from ..core.summaries import Moments
-from ..core.threads import SHORTEST_TASK_SECONDS, ordered_map
+from .._utils import Array
+from .._utils.blocks import fill_blocks
+from .._utils.memory import require_memory
+from .._utils.moments import Moments
+from .._utils.parallel import ordered_map
+from ..data.rows import Rows
+from ..network.layers import Network
+from ..solvers.fit import Fit
 from .surgery import keeping
 
 _ROUNDING = 1e-12  # so that rho=1 finds exact copies
@@ -28,15 +30,15 @@ def _pearson(network: Network, rows: Rows) -> Array:
     def moments(block: Rows) -> Moments:
         return Moments.of(network.features(block.X)[1:], block.weights, products=True)
 
-    return _correlations(rows.total(moments, network.cost))
+    return _correlations(rows.total(moments, network.values_per_row))
 
 
 def _ranks(network: Network, rows: Rows) -> tuple[Array, Array]:
     """Each neuron's mid-ranks over the rows, and the share of its pairs of rows that tie."""
     neurons = network.width - 1
-    checks.require_memory("A rank correlation", rows.count * neurons)
+    require_memory("A rank correlation", rows.count * neurons)
     ranks = np.empty((neurons, rows.count))
-    fill_blocks(ranks.T, lambda block: network.features(rows.X[block])[1:].T, network.cost)
+    fill_blocks(ranks.T, lambda block: network.features(rows.X[block])[1:].T, network.values_per_row)
     weights = rows.row_weights
 
     def rank(values: Array) -> float:
@@ -45,15 +47,14 @@ def _ranks(network: Network, rows: Rows) -> tuple[Array, Array]:
         values[:] = (np.cumsum(sizes) - sizes / 2)[group]
         return (counts * (counts - 1.0)).sum() / max(1, len(values) * (len(values) - 1))
 
-    threaded = 5e-8 * rows.count > SHORTEST_TASK_SECONDS
+    threaded = rows.count > 10_000
     return ranks, np.array(list(ordered_map(rank, ranks, neurons, threaded)))
 
 
 def _spearman(ranks: Array, weights: Array | None) -> Array:
     indexed = Rows(ranks.T, ranks[:1].T, weights)
-    cost = Cost(len(ranks), 3e-11 * len(ranks) ** 2)
     return _correlations(
-        indexed.total(lambda block: Moments.of(block.X.T, block.weights, products=True), cost)
+        indexed.total(lambda block: Moments.of(block.X.T, block.weights, products=True), len(ranks))
     )
 
 
@@ -64,7 +65,7 @@ def _kendall_redundant(network: Network, rows: Rows, threshold: float, absolute:
     if rows.weights is not None:
         if (rows.weights % 1).any():
             raise ValueError("type='kendall' needs whole-number sample weights; use 'spearman'.")
-        checks.require_memory("type='kendall' with these sample weights", rows.weights.sum() * rows.inputs)
+        require_memory("type='kendall' with these sample weights", rows.weights.sum() * rows.inputs)
         repeated = np.repeat(np.arange(rows.count), rows.weights.astype(np.intp))
         rows = Rows(rows.X[repeated], rows.y[repeated])
     ranks, tied = _ranks(network, rows)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..core import Array
-from ..core.problem import Fit
-from ..core.quantiles import quantile
+from .._utils import Array
+from .._utils.quantiles import quantile
+from ..solvers.fit import Fit
 from .surgery import keeping, matrices, without_output_bias, zeroed
 
 

@@ -10,14 +10,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..core import checks
-from ..core.boosting import refitted_chain
-from ..core.problem import Fit
-from ..core.threads import ordered_map, threads_suit_members, working
-from ..core.tuning import refit
+from .._utils import checks
+from .._utils.caller import warn
+from .._utils.parallel import ordered_map, threads_suit_members, working
 from ..model.base import Model
 from ..model.objects import ERWNN, RWNN, network_fields
 from ..model.parts import Data
+from ..solvers.boosting import refit, refitted_chain
+from ..solvers.fit import Fit
 from . import arguments
 from .surgery import tidied
 
@@ -51,7 +51,7 @@ def _by_function(function: Callable[..., Any], member: RWNN, data: Data, extra: 
     result = function(replace(member, weights=deepcopy(member.weights)), X=X, y=y, **extra)
     if not isinstance(result, RWNN):
         raise checks.refusal("What the method returns", result, "an RWNN, as dataclasses.replace makes it")
-    return replace(result)  # forgets what it had derived before any change in place
+    return result
 
 
 def reduce_network(
@@ -130,14 +130,14 @@ def reduce_network(
         return _without_light_members(model, **settings)  # type: ignore[return-value]
     members = list(model.models) if isinstance(model, ERWNN) else [model]
     if name == "apoz" and any(activation != "relu" for member in members for activation in member.activation):
-        checks.warn("apoz counts outputs that are zero, which says little unless every layer is relu.")
+        warn("apoz counts outputs that are zero, which says little unless every layer is relu.")
     needs_rows = retrain or callable(method) or arguments.METHODS[name].needs_rows
-    data = given or (model.stored("Without X= and y=, this pruning") if needs_rows else None)
+    data = given or (model._stored("Without X= and y=, this pruning") if needs_rows else None)
     rows: Any = data and data.rows
     is_chain = isinstance(model, ERWNN) and model.method == "boosting"
 
     def pruned(member: RWNN) -> Fit:
-        fit = member.fit
+        fit = member._fit()
         if (known := arguments.METHODS.get(name)) and known.prune:
             fit = known.prune(fit, *[rows] * known.needs_rows, **settings)
         fit = tidied(fit)
@@ -146,20 +146,16 @@ def reduce_network(
     with working("reduce_network", n_jobs, progress):
         if callable(method) and data:
             members = [_by_function(method, member, data, extra) for member in members]
-        threaded = needs_rows and threads_suit_members(
-            2 * rows.count * members[0].network.cost.seconds, steps=4
-        )
+        threaded = needs_rows and threads_suit_members(rows.count * sum(members[0].n_hidden) // 2)
         fits = list(ordered_map(pruned, members, len(members), threaded))
         if retrain and is_chain:
-            fits = refitted_chain(fits, model.predictor.weights.tolist(), rows, repeat(None))
+            fits = refitted_chain(fits, np.asarray(model.weights).tolist(), rows, repeat(None))
 
     def rebuilt(member: RWNN, fit: Fit) -> RWNN:
         parent = member.parent
-        if name == "output" and parent is None and fit.network.width < member.network.width:
+        if name == "output" and parent is None and fit.network.width < member._network().width:
             parent = replace(member, data=None)
-        fields = network_fields(fit.network, fit.objective, fit)
-        bootstrap = None if retrain else member.bootstrap
-        return replace(member, **fields, bootstrap=bootstrap, parent=None if given and retrain else parent)
+        return replace(member, **network_fields(fit), parent=None if given and retrain else parent)
 
     reduced = list(map(rebuilt, members, fits))
     result: Any = replace(model, models=tuple(reduced)) if isinstance(model, ERWNN) else reduced[0]

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..core import Array
-from ..core.problem import Fit
+from .._utils import Array
+from ..solvers.fit import Fit
 
 _NOTHING = 1e-8
 

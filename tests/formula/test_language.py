@@ -11,6 +11,8 @@ from hypothesis import given, settings, strategies as st
 
 import rwnn as rw
 from rwnn.formula.syntax import FormulaError
+from rwnn.formula.table import Table
+from rwnn.formula.training import learn
 
 pytestmark = pytest.mark.filterwarnings("ignore:Dropped|The response")
 FRAME = pd.DataFrame(
@@ -258,3 +260,8 @@ def test_a_frame_as_a_matrix_is_matched_by_name():
     np.testing.assert_allclose(model.predict({"block": block[["k", "x"]]}), model.predict())
     with pytest.raises(ValueError, match="no column 'k'"):
         model.predict({"block": FRAME[["y", "x"]]})
+
+
+def test_the_dot_leaves_out_the_excluded_columns():
+    spec = learn("y ~ . + k", Table(FRAME), {}, None, True, excluded=("n", "o", "g", "k")).spec
+    assert spec.columns == ("x", "k")

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import rwnn as rw
-from rwnn.model.newdata import design
+from rwnn.formula.newdata import design
 
 from ..support import recorded
 

@@ -1,0 +1,40 @@
+"""The user's own code on the call stack: where warnings point, and where a formula finds its variables."""
+
+from __future__ import annotations
+
+import inspect
+import os
+import sys
+import warnings
+from collections import ChainMap
+from collections.abc import Mapping
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+_PACKAGE = str(Path(__file__).parents[1]) + os.sep
+
+
+def _users_frame() -> tuple[FrameType, int]:
+    """The innermost frame outside this package, and how many frames above our caller it is."""
+    frame, level = sys._getframe(1), 0
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    return frame, level
+
+
+def warn(message: str) -> None:
+    """Warn at the user's own line, however deep the call is."""
+    warnings.warn(message, stacklevel=_users_frame()[1] + 1)
+
+
+def callers_scope() -> Mapping[str, Any]:
+    """The caller's variables, and those of the running functions that it is written inside."""
+    inner = _users_frame()[0]
+    scopes, outer = [inner.f_locals], inner.f_back
+    while outer is not None and inner.f_code.co_flags & inspect.CO_NESTED:
+        if any(constant is inner.f_code for constant in outer.f_code.co_consts):
+            inner = outer
+            scopes.append(outer.f_locals)
+        outer = outer.f_back
+    return ChainMap(*scopes, inner.f_globals)

@@ -1,0 +1,49 @@
+"""Means and variances that are built up block by block."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from . import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """Weighted means (columns,), and the sums of squares (columns,) or of all products about them.
+
+    The moments of two blocks merge with `+`, by the update of Chan, Golub and LeVeque.
+    """
+
+    weight: float
+    mean: Array
+    squares: Array
+
+    @staticmethod
+    def of(block: Array, weights: Array | None = None, *, products: bool = False) -> Moments:
+        """Summarise a block that is laid out (columns, rows)."""
+        columns, rows = block.shape
+        weights = np.ones(rows) if weights is None else weights
+        weight = float(weights.sum())
+        if not weight:
+            return Moments(0.0, np.zeros(columns), np.zeros((columns, columns) if products else columns))
+        centred = block - block[:, :1]  # exactly zero for a constant column
+        shift = centred @ weights / weight
+        centred -= shift[:, None]
+        centred *= np.sqrt(weights)
+        squares = centred @ centred.T if products else np.einsum("ij,ij->i", centred, centred)
+        return Moments(weight, block[:, 0] + shift, squares)
+
+    def __add__(self, other: Moments) -> Moments:
+        weight = self.weight + other.weight
+        if not (self.weight and other.weight):
+            return self if self.weight else other
+        gap = other.mean - self.mean
+        between = np.outer(gap, gap) if self.squares.ndim == 2 else gap * gap
+        squares = self.squares + other.squares + between * (self.weight * other.weight / weight)
+        return Moments(weight, self.mean + gap * (other.weight / weight), squares)
+
+    def varies(self, spread: Array) -> Array:
+        """Which standard deviations are more than the rounding of their means."""
+        return spread > 16 * np.finfo(np.float64).eps * np.abs(self.mean)

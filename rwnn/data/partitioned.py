@@ -1,0 +1,250 @@
+"""Dask frames as training rows and as new data. Partitions run the same code as rows in memory."""
+
+from __future__ import annotations
+
+import zlib
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial, reduce
+from typing import Any, TypeVar
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+from dask.callbacks import Callback
+
+from .._utils import Array, checks
+from .._utils.blocks import add
+from .._utils.parallel import in_one_thread, requested_threads, stage
+from ..data.rows import Rows
+from ..formula.newdata import design
+from ..formula.spec import Spec
+from ..formula.syntax import locating, names_in, parse
+from ..formula.table import NO_NUMBERS, Table
+from ..formula.training import Training, learn
+from ..formula.values import Level, Value
+from ..random import Stream, seed_state
+
+Sum = TypeVar("Sum")
+
+_BRANCHES = 4
+_CACHED_BYTES = 256e6  # a design this small stays on the workers between passes
+_WEIGHTS = "(sample_weight)"
+
+
+def _run(function: Callable[[Any], Any], part: Any) -> Any:
+    """A part without rows is None, and so is all that comes of it."""
+    if part is None or (isinstance(part, pd.DataFrame) and not len(part)):
+        return None
+    with in_one_thread():
+        return function(part)
+
+
+def _task(function: Callable[[Any], Any], part: Any) -> Any:
+    return dask.delayed(partial(_run, function), pure=False)(part)
+
+
+def _merge(*summaries: Any) -> Any:
+    present = [summary for summary in summaries if summary is not None]
+    with in_one_thread():
+        return reduce(add, present) if present else None
+
+
+def _total(function: Callable[[Any], Sum], parts: Sequence[Any]) -> Sum:
+    """Summarise each part where it is, and merge in a tree whose shape does not depend on timing."""
+    level = [_task(function, part) for part in parts]
+    leaves = {task.key for task in level}
+    while len(level) > 1:
+        level = [
+            dask.delayed(_merge, pure=False)(*level[k : k + _BRANCHES])
+            for k in range(0, len(level), _BRANCHES)
+        ]
+    with stage(len(leaves)) as advance:
+        progress = Callback(posttask=lambda key, *_: advance() if key in leaves else None)
+        local = {"num_workers": requested_threads(), "callbacks": [progress._callback]}
+        total = level[0].compute(optimize_graph=False, **({} if dask.base.get_scheduler() else local))
+    if total is None:
+        raise ValueError("The data have no rows that can be used.")
+    return total
+
+
+def _projected(frame: Any, wanted: set[str] | None) -> Any:
+    """Without the columns that nothing reads, which then stay on disk."""
+    if not isinstance(frame, dd.DataFrame):
+        raise checks.refusal("A lazy data set", frame, "a Dask DataFrame")
+    columns = [column for column in frame.columns if wanted is None or str(column) in wanted]
+    return frame[columns] if 0 < len(columns) < len(frame.columns) else frame
+
+
+def _kind_and_levels(name: str, table: Table) -> Counter[tuple[str, tuple[Level, ...]]]:
+    value = table.column(name)
+    if value.is_factor:
+        return Counter([(value.kind, value.levels)])
+    return Counter([] if value.missing.all() else [(value.kind, ())])
+
+
+class PartitionedTable:
+    """The `Source` that a formula learns from."""
+
+    whole = None
+
+    def __init__(self, frame: Any, wanted: set[str] | None) -> None:
+        self.parts = list(_projected(frame, wanted).to_delayed())
+        self._empty = Table(frame._meta)
+        self._dtypes = frame.dtypes.tolist()
+        self.position = self._empty.position
+
+    def total(self, function: Callable[[Table], Sum]) -> Sum:
+        return _total(lambda part: function(Table(part)), self.parts)
+
+    def column_levels(self, name: str) -> Value:
+        value, dtype = self._empty.column(name), self._dtypes[self.position[name]]
+        if dtype.kind in "fiubmM":
+            return value if dtype.kind == "b" else NO_NUMBERS
+        if isinstance(dtype, pd.StringDtype):
+            return Value("text", np.empty(0, np.intp))
+        found = list(self.total(partial(_kind_and_levels, name))) or [("logical", ())]
+        kind, longest = max(found, key=lambda entry: len(entry[1]))
+        if len({kind for kind, _ in found}) > 1:
+            raise ValueError(
+                f"Column {name!r} holds different kinds of value in different partitions. Give it one dtype."
+            )
+        levels = tuple(dict.fromkeys(level for _, own in found for level in own))  # as `compute` joins them
+        if kind == "ordered" and len(levels) > len(longest):
+            raise ValueError(f"The ordered column {name!r} has different levels in different partitions.")
+        return Value(kind, np.empty(0, np.intp), longest if kind == "ordered" else levels)
+
+
+def _fingerprint(rows: Rows) -> int:
+    return zlib.crc32(np.column_stack([rows.y, rows.X[:, 0]]).tobytes())
+
+
+def _new_y(function: Callable[[Rows], Rows], source: Rows | None, stored: tuple[int, Array] | None) -> Any:
+    rows = _with_y(source, stored)
+    return source and (_fingerprint(source), _run(function, rows).y)
+
+
+def _with_y(source: Rows | None, stored: tuple[int, Array] | None) -> Rows | None:
+    if source is None or stored is None:
+        return source
+    if stored[0] != _fingerprint(source):
+        raise ValueError(
+            "Boosting needs each partition's rows in the same order on every pass, and after a shuffle or "
+            "a merge they are not. Call persist() on the frame, or write it to Parquet first."
+        )
+    return replace(source, y=stored[1])
+
+
+def _nonempty(rows: Rows) -> Rows | None:
+    return rows if rows.count else None
+
+
+def _bootstrap(seed: int, part: int, rows: Rows) -> Rows:
+    return rows.resampled(rows.bootstrap(Stream(seed_state(seed))))
+
+
+def _folded(folds: int, seed: int, part: int, rows: Rows) -> Rows:
+    return rows.folded(Stream(seed_state(seed)), folds, first=part)
+
+
+@dataclass(frozen=True, eq=False)
+class PartitionedRows:
+    """The `RowSet` of a Dask frame: one lazy `Rows` per partition."""
+
+    parts: list[Any]
+    count: int
+    inputs: int
+    targets: int
+    stored: tuple[Sequence[Any], Sequence[Any]] | None = None  # the original parts, and a new y for each
+    parent: PartitionedRows | None = None  # whose mean serves these rows too
+
+    @cached_property
+    def y_mean(self) -> Array:
+        if self.stored is not None:  # a residual
+            return np.zeros(self.targets)
+        if self.parent is not None:
+            return self.parent.y_mean
+        return self.total(lambda block: block.y.sum(axis=0), self.targets) / self.count
+
+    def total(self, function: Callable[[Rows], Sum], width: int) -> Sum:
+        return _total(lambda rows: rows.total(function, width), self.parts)
+
+    def transform(self, function: Callable[[Rows], Rows], *, keep: bool = False) -> PartitionedRows:
+        if not keep:
+            return self._derived([_task(function, part) for part in self.parts])
+        sources, old = self.stored or (self.parts, [None] * len(self.parts))
+        update = dask.delayed(partial(_new_y, function), pure=False)
+        new = dask.persist(*map(update, sources, old), optimize_graph=False)
+        parts = list(map(dask.delayed(_with_y, pure=False), sources, new))
+        return replace(self, parts=parts, stored=(sources, new), parent=None)
+
+    def _derived(self, parts: list[Any]) -> PartitionedRows:
+        return replace(self, parts=parts, stored=None, parent=self)
+
+    def bootstrap(self, stream: Stream) -> Array:
+        """A seed for each partition to draw from, so that a task that runs again draws the same."""
+        return stream.with_replacement(2**31, len(self.parts))
+
+    def _drawn(self, function: Callable[[int, int, Rows], Rows], seeds: Array) -> PartitionedRows:
+        return self._derived(
+            [_task(partial(function, int(seeds[k]), k), part) for k, part in enumerate(self.parts)]
+        )
+
+    def resampled(self, bootstrap: Array | None) -> PartitionedRows:
+        return self if bootstrap is None else self._drawn(_bootstrap, bootstrap)
+
+    def folded(self, stream: Stream, folds: int) -> PartitionedRows:
+        return self._drawn(partial(_folded, folds), self.bootstrap(stream))
+
+
+def _coded(training: Training, weight_column: str | None, part: pd.DataFrame) -> Rows | None:
+    table = Table(part)
+    X, y, kept = training.arrays(training.evaluator(table))
+    weights = None if weight_column is None else table.weights(weight_column, kept)
+    return _nonempty(Rows(X, y, weights).without_weightless())
+
+
+def training_rows(
+    formula: str, frame: Any, scope: Mapping[str, Any], kind: str | None, sample_weight: Any
+) -> tuple[Spec, tuple[Level, ...] | None, PartitionedRows]:
+    if isinstance(sample_weight, dd.Series):
+        frame, sample_weight = frame.assign(**{_WEIGHTS: sample_weight}), _WEIGHTS
+    if not isinstance(sample_weight, str | None):
+        raise checks.refusal(
+            "sample_weight", sample_weight, "a column's name or a Dask Series, with a Dask frame"
+        )
+    with locating(formula):
+        names = {node.name for side in parse(formula) for node in names_in(side)}
+    table = PartitionedTable(frame, None if "." in names else names | {sample_weight or ""})
+    training = learn(formula, table, scope, kind, True, (sample_weight,) if sample_weight else ())
+    spec = training.spec
+    targets = len(training.classes or spec.responses)
+    parts = [_task(partial(_coded, training, sample_weight), part) for part in table.parts]
+    if 8 * spec.rows_used * (spec.width + targets) < _CACHED_BYTES:
+        parts = list(dask.persist(*parts, optimize_graph=False))
+    count = spec.rows_used if sample_weight is None else _total(lambda rows: rows.count, parts)
+    return spec, training.classes, PartitionedRows(parts, count, spec.width, targets)
+
+
+def _predict_part(spec: Spec, function: Callable[[Array, Any], Any], dtype: Any, part: pd.DataFrame) -> Any:
+    with in_one_thread():
+        result = function(design(spec, part), part.index)
+    return result if dtype is None else result.astype(dtype, copy=False)
+
+
+def lazy_prediction(spec: Spec, frame: Any, function: Callable[[Array, Any], Any], row_axis: int) -> Any:
+    frame = _projected(frame, set(spec.inputs))
+    design(spec, frame._meta)  # a missing column is an error now, not when computing
+    # A missing row shows the result's shape, and a dtype that every partition can have.
+    probe = function(np.full((1, spec.width), np.nan), None)
+    if isinstance(probe, pd.DataFrame):
+        meta = probe.iloc[:0].set_axis(frame._meta.index)
+        return frame.map_partitions(partial(_predict_part, spec, function, None), meta=meta)
+    dtype = probe.dtype
+    results = map(dask.delayed(partial(_predict_part, spec, function, dtype), pure=False), frame.to_delayed())
+    shape = tuple(np.nan if axis == row_axis else size for axis, size in enumerate(probe.shape))
+    arrays = [da.from_delayed(result, shape, dtype, meta=probe) for result in results]
+    return da.concatenate(arrays, axis=row_axis, allow_unknown_chunksizes=True)

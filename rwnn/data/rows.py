@@ -1,0 +1,131 @@
+"""Training rows in memory, and the interface that they share with rows in Dask partitions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from functools import reduce
+from itertools import pairwise
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from .._utils import Array
+from .._utils.blocks import add, map_blocks
+from ..random import Stream
+
+Sum = TypeVar("Sum")
+
+
+def dense(X: Any) -> Array:
+    return X if isinstance(X, np.ndarray) else X.toarray()
+
+
+class RowSet(Protocol):
+    """Rows that can be summarised block by block, wherever they are kept."""
+
+    @property
+    def count(self) -> int: ...
+    @property
+    def inputs(self) -> int: ...
+    @property
+    def targets(self) -> int: ...
+    @property
+    def y_mean(self) -> Array:
+        """Roughly the mean of y, (targets,). Taking it off keeps sums of squares from cancelling."""
+
+    def total(self, function: Callable[[Rows], Sum], width: int) -> Sum:
+        """The sum of `function` over blocks of the rows. It works with `width` values per row."""
+
+    def transform(self, function: Callable[[Rows], Rows], *, keep: bool = False) -> RowSet:
+        """The rows that `function` makes of each part. With `keep`, it changes only y, which is stored."""
+
+    def bootstrap(self, stream: Stream) -> Array:
+        """Draw what decides a resample with replacement. In memory, that is a count for every row."""
+
+    def resampled(self, bootstrap: Array | None) -> RowSet:
+        """The rows that have any weight, once that is multiplied by their counts in the bootstrap."""
+
+    def folded(self, stream: Stream, folds: int) -> RowSet:
+        """The same rows, each in a random fold."""
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Rows in memory: the design X (rows, inputs), the targets y (rows, targets), and a value per row."""
+
+    X: Array | sparse.csr_array
+    y: Array
+    weights: Array | None = None
+    fold: Array | None = None
+    held_out_weight: Array | None = (
+        None  # What leaves the fit with a row: its own weight and its duplicates'.
+    )
+
+    @property
+    def count(self) -> int:
+        return len(self.y)
+
+    @property
+    def inputs(self) -> int:
+        return self.X.shape[1]
+
+    @property
+    def targets(self) -> int:
+        return self.y.shape[1]
+
+    @property
+    def row_weights(self) -> Array:
+        return np.ones(self.count) if self.weights is None else self.weights
+
+    @property
+    def y_mean(self) -> Array:
+        return self.y.mean(axis=0)
+
+    def __getitem__(self, index: slice | Array) -> Rows:
+        def taken(part: Any) -> Any:
+            if isinstance(index, slice) or not isinstance(part, np.ndarray):
+                return None if part is None else part[index]
+            # Taking along the contiguous axis is several times faster than indexing.
+            return part.T.take(index, -1).T if part.flags.f_contiguous else part.take(index, 0)
+
+        return Rows(*(taken(getattr(self, field.name)) for field in fields(self)))
+
+    def weighted(self, weights: Array) -> Rows:
+        """These rows with their weights multiplied by `weights`."""
+        return replace(self, weights=weights if self.weights is None else weights * self.weights)
+
+    def without_weightless(self) -> Rows:
+        if self.weights is None or self.weights.all():
+            return self
+        return self[np.flatnonzero(self.weights > 0)]
+
+    def total(self, function: Callable[[Rows], Sum], width: int) -> Sum:
+        def of_block(block: slice) -> Sum:
+            return function(self if block.stop - block.start == self.count else self[block])
+
+        return reduce(add, map_blocks(of_block, self.count, width))
+
+    def transform(self, function: Callable[[Rows], Rows], *, keep: bool = False) -> Rows:
+        return function(self)
+
+    def bootstrap(self, stream: Stream) -> Array:
+        return stream.counts_with_replacement(self.count).astype(np.float64)
+
+    def resampled(self, bootstrap: Array | None) -> Rows:
+        return (self if bootstrap is None else self.weighted(bootstrap)).without_weightless()
+
+    def folded(self, stream: Stream, folds: int, first: int = 0) -> Rows:
+        """R's folds: runs of a random order, then the leftover rows one each from fold `first` on."""
+        order = stream.without_replacement(self.count, self.count)
+        runs = np.repeat(np.arange(folds), self.count // folds)
+        fold = np.concatenate([runs, (first + np.arange(self.count % folds)) % folds])
+        by_fold = np.argsort(fold, kind="stable")
+        return replace(self[order[by_fold]], fold=fold[by_fold])
+
+    def fold_slices(self, folds: int) -> list[slice]:
+        """Where each fold's rows are, in rows that are sorted by fold."""
+        assert self.fold is not None
+        edges = np.searchsorted(self.fold, np.arange(folds + 1)).tolist()
+        return [slice(start, stop) for start, stop in pairwise(edges)]

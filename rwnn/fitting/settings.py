@@ -1,0 +1,142 @@
+"""A fitter's checked arguments, and how they make one network."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import options
+from .._utils import Array, checks
+from .._utils.memory import require_memory
+from ..control import Control, control_rwnn, distribution, given_settings, layer_sizes
+from ..data.rows import RowSet
+from ..network.draws import Distribution, RandomWeights, draw, orthogonalised
+from ..network.layers import Layer, Network
+from ..network.scaling import Scaling, standardizing
+from ..solvers.fit import Fit, Objective
+from ..solvers.problem import Problem
+from ..solvers.regression import Regression
+from ..validation.search import solve
+
+
+def _lambdas(lambda_: Any, pretrained: bool) -> list[float | None]:
+    """(auto-encoder, output); None stands for "auto"."""
+    given = [0.0] if lambda_ is None else checks.entries(lambda_)
+    if not 1 <= len(given) <= 1 + pretrained:
+        allowed = "one or two values" if pretrained else "one value, unless an auto-encoder's method is given"
+        raise checks.refusal("lambda_", lambda_, allowed)
+    checked: list[float | None] = [1.0]
+    for value in given:
+        is_auto = isinstance(value, str) and value.lower() == "auto"
+        if not (is_auto or (checks.is_number(value) and 0 <= value < 1e300)):
+            raise checks.refusal("lambda_", value, "a finite number of at least 0, or 'auto'")
+        checked.append(None if is_auto else float(value))
+    return checked[-2:]
+
+
+class Settings(NamedTuple):
+    """What the user asked for. `pretraining` is the objective of the auto-encoders, if there are any."""
+
+    control: Control
+    n_hidden: tuple[int, ...]
+    distribution: Distribution
+    objective: Objective
+    pretraining: Objective | None
+    scaling: Scaling | None = None  # It is known once there are rows.
+
+    @staticmethod
+    def of(n_hidden: Any, lambda_: Any, method: Any, control: Any) -> Settings:
+        settings = given_settings(control)
+        in_control = settings.pop("n_hidden", None)
+        sizes = layer_sizes(in_control if n_hidden is None else n_hidden)
+        checked = control_rwnn(n_hidden=sizes, **settings)
+        if method is not None:
+            method = checks.choice("method", method, ("l1", "l2"))
+        first, second = _lambdas(lambda_, method is not None)
+        r_compat = options.current["r_compat"] if checked.r_compat is None else checked.r_compat
+        objective = Objective(
+            checked.lnorm, second, checked.bias_output, checked.standardize, r_compat, checked.dtype
+        )
+        pretraining = (
+            None if method is None else Objective(method, first, False, False, r_compat, checked.dtype)
+        )
+        return Settings(checked, sizes, distribution(checked), objective, pretraining)
+
+    def require_estimates(self, ensemble: str) -> None:
+        if not self.control.include_estimate:
+            raise checks.refusal(
+                "include_estimate", False, f"True for {ensemble}, which builds on its members' fits"
+            )
+
+    def for_rows(self, rows: RowSet, members: int = 1, layer_by_layer: bool = False) -> Settings:
+        """Check what depends on the data's size, and learn the scaling.
+
+        With `layer_by_layer`, each layer alone is the input of a least-squares problem.
+        """
+        control, sizes = self.control, self.n_hidden
+        if control.n_features is not None:
+            checks.whole("n_features", control.n_features, 1, rows.inputs)
+        weights = sum((below + 1) * neurons for below, neurons in zip((rows.inputs, *sizes), sizes))
+        seen = max(sizes) if layer_by_layer or self.pretraining else sizes[-1]
+        if control.combine_hidden and not layer_by_layer:
+            seen = sum(sizes)
+        columns = 1 + rows.inputs * control.combine_input + seen + rows.targets
+        solving = 5 * columns * min(columns, rows.count) * control.include_estimate
+        require_memory(
+            lambda: f"n_hidden={checks.shown(list(sizes))}" + f" with B={members:,}" * (members > 1),
+            (members + 3) * (weights + columns * rows.targets + 1000) + solving,
+        )
+        return self._replace(scaling=standardizing(rows) if control.standardize else None)
+
+    def draw(self, inputs: int, r_takes_a_third: bool = False) -> RandomWeights:
+        """Draw one network's weights. In R, bagged and stacked members see a third of the inputs."""
+        r_compat = self.objective.r_compat
+        default = -(-inputs // 3) if r_compat and r_takes_a_third else inputs
+        n_features = self.control.n_features or default
+        return draw(self.distribution, inputs, self.n_hidden, self.control.bias_hidden, n_features, r_compat)
+
+    def network(self, drawn: RandomWeights, rows: RowSet) -> Network:
+        """Finish a draw with what depends on the rows: orthogonal directions and pre-training."""
+        control, r_compat = self.control, self.objective.r_compat
+        layers: list[Layer] = []
+
+        def so_far() -> Network:
+            return Network(
+                rows.inputs, tuple(layers), control.combine_input, control.combine_hidden, self.scaling
+            )
+
+        for depth, (weights, bias, activation) in enumerate(
+            zip(drawn.matrices, control.bias_hidden, control.activation)
+        ):
+            if self.distribution.source == "orthogonal":
+                weights = orthogonalised(weights, self.distribution, so_far().up_to(depth), rows)
+            layer = Layer(weights, bias, "identity" if r_compat and not depth else activation)
+            masked = not depth and len(drawn.unused_inputs)
+            if masked:
+                layer.incoming[drawn.unused_inputs] = 0
+                if r_compat and bias:
+                    layer.weights[0] = 0
+            if self.pretraining:
+                layer = replace(layer, weights=_pretrained(so_far(), layer, self.pretraining, rows))
+                if masked and not r_compat:
+                    layer.incoming[drawn.unused_inputs] = 0
+            layers.append(layer)
+        return so_far()
+
+    def fit(self, network: Network, rows: RowSet, keep_summary: bool = False) -> Fit:
+        """Put an output layer on a network, unless `include_estimate` is off."""
+        if not self.control.include_estimate:
+            return Fit.unestimated(network, self.objective)
+        return solve(Problem.of(network, self.objective, rows), keep_summary)
+
+
+def _pretrained(below: Network, layer: Layer, objective: Objective, rows: RowSet) -> Array:
+    """Regress the layer's input on its output; the transpose of that decoder is the new layer."""
+    network = replace(below, layers=(*below.layers, layer), combine_input=True, combine_hidden=True)
+    features = np.arange(network.width)
+    *_, incoming, output = (features[place] for place in (network.direct_links, *network.layer_features))
+    targets = np.concatenate([features[: int(layer.bias)], incoming])
+    regression = Regression(network, len(targets), pick=np.concatenate([features[:1], output, targets]))
+    return solve(Problem(regression, objective, rows)).coefficients[1:].T

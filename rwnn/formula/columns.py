@@ -1,0 +1,105 @@
+"""Converts a column from any container to a `Value`, so that the same values give the same model."""
+
+from __future__ import annotations
+
+import datetime
+import decimal
+import numbers
+from typing import Any
+
+import narwhals.stable.v1 as nw
+import numpy as np
+import pandas as pd
+
+from .._utils import checks
+from .values import Value, as_level, logical, number, text
+
+
+def _days(times: pd.Index) -> Value:
+    """Convert times to days since 1970 in UTC, and durations to days, whatever their unit."""
+    if isinstance(times, pd.DatetimeIndex):
+        times = times - pd.Timestamp(0, unit="s", tz=None if times.tz is None else "UTC").as_unit(times.unit)
+    return number(times / pd.Timedelta(days=1).as_unit("s"))
+
+
+def _from_objects(objects: Any) -> Value:
+    """Convert Python objects by the type that they all share. Any mixture of types is text."""
+    try:
+        codes, uniques = pd.factorize(objects)
+    except (TypeError, NotImplementedError):
+        raise ValueError("its cells hold lists or other containers, not single values") from None
+    distinct = uniques.tolist()
+    coded = Value("text", codes)
+
+    def all_are(*kinds: Any) -> bool:
+        return all(isinstance(value, kinds) for value in distinct)
+
+    if all_are(bool, np.bool_):  # This also holds when all are missing, and R's NA is a logical too.
+        return Value("logical", coded.per_level(distinct, np.nan))
+    if all_are(datetime.timedelta, np.timedelta64):  # NumPy's durations would also pass for integers.
+        return number(coded.per_level(_days(pd.to_timedelta(distinct)).data, np.nan))
+    if all_are(numbers.Real, decimal.Decimal):
+        return number(coded.per_level(distinct, np.nan))
+    if all_are(datetime.date, np.datetime64):
+        return number(coded.per_level(_days(pd.to_datetime(distinct, utc=True)).data, np.nan))
+    if all_are(numbers.Complex):
+        raise ValueError("it holds complex numbers")
+    return text(codes, [value.decode() if isinstance(value, bytes) else str(value) for value in distinct])
+
+
+def _from_extension(column: Any) -> Value:
+    """Convert a pandas column whose dtype is not NumPy's: categorical, nullable, Arrow, period or zoned."""
+    dtype = column.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        codes = np.asarray(pd.Categorical(column).codes, np.intp)
+        return Value("ordered" if dtype.ordered else "factor", codes, tuple(map(as_level, dtype.categories)))
+    if dtype.kind in "fiub":
+        data = column.to_numpy(np.float64, na_value=np.nan)
+        return Value("logical" if dtype.kind == "b" else "number", data)
+    if isinstance(dtype, pd.PeriodDtype):
+        return _days(pd.PeriodIndex(column).to_timestamp())
+    return _days(pd.Index(column)) if isinstance(dtype, pd.DatetimeTZDtype) else _from_objects(column)
+
+
+def _from_array(column: Any) -> Value:
+    """Convert anything that NumPy can make an array of. A matrix's columns are named 1, 2 and so on."""
+    if isinstance(column, np.ma.MaskedArray):
+        column = column.tolist()  # Masked entries become None.
+    # A list goes in as objects, or one NaN among strings would become the string "nan".
+    array = np.atleast_1d(np.asarray(column, object if isinstance(column, list | tuple) else None))
+    if array.ndim > 1:
+        data = checks.matrix("it", array)
+        return number(data, [str(k + 1) for k in range(data.shape[1])])
+    if array.dtype.kind in "fiu":
+        return number(array)
+    if array.dtype.kind == "b":
+        return logical(array)
+    if array.dtype.kind in "mM":
+        return _days(pd.Index(array))
+    return _from_objects(array.astype(object, copy=False))
+
+
+def _in_pandas_or_numpy(column: Any) -> Any:
+    """Convert a polars or Arrow column, keeping the order of its levels. Others are returned as they are."""
+    if nw.dependencies.is_polars_series(column):
+        series = nw.from_native(column, series_only=True)
+        if series.dtype == nw.Enum:
+            return pd.Categorical(series.to_numpy(), series.cat.get_categories().to_list())
+        return (series.cast(nw.Float64) if series.dtype.is_integer() else series).to_numpy()
+    arrow, dtype = nw.dependencies.get_pyarrow(), getattr(column, "dtype", None)
+    if isinstance(dtype, pd.ArrowDtype) and arrow.types.is_dictionary(dtype.pyarrow_dtype):
+        column = arrow.array(column)
+    if arrow is not None and isinstance(column, arrow.Array | arrow.ChunkedArray):
+        return column.to_pandas()
+    return column
+
+
+def as_value(column: Any) -> Value:
+    """Convert a column, a matrix or a constant. A data frame counts as a matrix with named columns."""
+    if isinstance(column, pd.DataFrame) or nw.dependencies.is_polars_dataframe(column):
+        parts = [part for _, part in column.items()] if isinstance(column, pd.DataFrame) else column
+        return number(np.column_stack([as_value(part).numbers() for part in parts]), map(str, column.columns))
+    column = _in_pandas_or_numpy(column)
+    if isinstance(getattr(column, "dtype", None), pd.api.extensions.ExtensionDtype):
+        return _from_extension(column)
+    return _from_array(column)

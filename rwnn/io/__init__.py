@@ -1,0 +1,1 @@
+"""Model files and pickles. The format is described in docs/saving.md."""

@@ -1,0 +1,108 @@
+"""Checks that the parts of a model read from a file fit together."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._utils import checks
+from ..formula.program import run
+from ..formula.spec import Spec
+from ..formula.values import KINDS
+from ..model.objects import ERWNN, METHODS, RWNN
+from ..model.parts import Data
+from ..random import MOST_SKIPPED
+from ..validation.calibration import LEVELS, Calibration
+
+
+def _require(holds: Any, what: str) -> None:
+    if not holds:
+        raise ValueError(f"{what} do not fit the rest of the model")
+
+
+def _has(array: Any, *shape: int) -> bool:
+    return np.shape(array) == shape and checks.all_finite(array)
+
+
+def _is_state(state: Any) -> bool:
+    if not (_has(state, 626) and state.dtype.kind == "i" and state.min() >= 0):
+        return False
+    return bool(state.max() < 2**32 and state[-2] <= 624 and state[-1] <= MOST_SKIPPED)
+
+
+def _check_spec(spec: Spec) -> None:
+    in_terms = {k for term in spec.terms for k, _ in term}
+    _require(all(spec.terms) and in_terms == set(range(len(spec.variables))), "the formula's terms")
+    _require(all(column.kind in KINDS for column in spec.inputs.values()), "the formula's columns")
+    for variable in spec.variables:
+        if not variable.is_plain or variable.levels is not None or variable.names:
+            empty = run(variable.program, None)
+            _require((empty.kind == "number") == (variable.levels is None), f"the levels of {variable.label}")
+            _require(
+                len(variable.encoded(empty, False)) == variable.width(False),
+                f"the columns of {variable.label}",
+            )
+
+
+def _check_member(member: RWNN, model: RWNN | ERWNN) -> None:
+    network, outputs = member._network(), len(model.outputs)
+    _require(member.spec is model.spec and member.classes == model.classes, "a member's formula and classes")
+    _require(member.type == ("classification" if model.classes else "regression"), "the type and the classes")
+    _require(member.n_hidden == tuple(layer.neurons for layer in network.layers), "the sizes in n_hidden")
+    _require(all(map(checks.all_finite, member.weights.W)), "the hidden weights")
+    _require(member.lnorm in ("l1", "l2") and (member.lambda_ or 0) >= 0, "lnorm and lambda")
+    _require(member.offset is None or _has(member.offset, outputs), "the offsets")
+    _require(
+        member.bootstrap is None or _is_state(member.bootstrap),
+        "the bootstraps",
+    )
+    if member.parent is not None:
+        _check_member(member.parent, model)
+    if member.scaling is not None:
+        vectors = [vector for vector in vars(member.scaling).values() if vector is not None]
+        _require(
+            all(_has(vector, network.inputs) for vector in vectors) and member.scaling.scale.all(),
+            "the scales",
+        )
+    if member.weights.beta is not None:
+        _require(
+            checks.all_finite(member._fit().coefficients) and len(member._fit().sigma) == outputs,
+            "beta and sigma",
+        )
+
+
+def _check_data(data: Data, model: RWNN | ERWNN) -> None:
+    rows = len(data.X)
+    _require(
+        _has(data.X, rows, model.spec.width) and _has(data.y, rows, len(model.outputs)), "the training rows"
+    )
+    _require(data.sample_weight is None or _has(data.sample_weight, rows), "the sample weights")
+    _require(
+        model.classes == data.C and all(len(v.data) == rows for v in data.variables.values()),
+        "the stored columns",
+    )
+
+
+def check(model: RWNN | ERWNN, calibration: Calibration | None) -> None:
+    classes = model.classes
+    _require(classes is None or len(set(classes)) == len(classes) > 1, "the classes")
+    if isinstance(model, ERWNN):
+        _require(
+            model.models and model.method in METHODS and _has(model.weights, len(model.models)), "the members"
+        )
+    for member in model.models if isinstance(model, ERWNN) else [model]:
+        _check_member(member, model)
+    _check_spec(model.spec)
+    if model.data is not None:
+        _check_data(model.data, model)
+    if calibration is not None:
+        fits = (
+            _has(calibration.slopes, 2)
+            if classes
+            else _has(calibration.half_widths, len(LEVELS), len(model.outputs))
+        )
+        _require(
+            fits and calibration.error.shape == (1 if classes else len(model.outputs),),
+            "the calibration's arrays",
+        )

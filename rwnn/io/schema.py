@@ -1,0 +1,84 @@
+"""The file format, written down apart from the classes that it is read into.
+
+A record has a name and typed fields. A type is a list of alternatives joined by "|". Each is "null",
+"bool", "int", "float", "str", "array", "any" or the name of a record; "[type]" is a list and "{type}" a
+mapping. To change anything here, raise `VERSION` and add a step to `migrations.py`.
+"""
+
+from __future__ import annotations
+
+VERSION = 2
+
+_LEVELS = "[bool|int|float|str]"
+_MODEL = {"formula": "str", "data": "Data|null", "classes": f"{_LEVELS}|null", "spec": "Spec"}
+
+RECORDS: dict[str, dict[str, str]] = {
+    "RWNN": _MODEL
+    | {
+        "n_hidden": "[int]",
+        "activation": "[str]",
+        "lnorm": "str",
+        "lambda_": "float|null",
+        "bias": "Bias",
+        "weights": "Weights",
+        "sigma": "float|array|null",
+        "type": "str",
+        "combined": "Combined",
+        "r_compat": "bool",
+        "scaling": "Scaling|null",
+        "offset": "array|null",
+        "bootstrap": "array|null",
+        "parent": "RWNN|null",
+    },
+    "ERWNN": _MODEL | {"models": "[RWNN]", "weights": "array", "method": "str", "inflation": "float"},
+    "Data": {
+        "X": "array",
+        "y": "array",
+        "C": f"{_LEVELS}|null",
+        "sample_weight": "array|null",
+        "variables": "{Value}",
+    },
+    "Bias": {"W": "[bool]", "beta": "bool"},
+    "Weights": {"W": "[array]", "beta": "array|null"},
+    "Combined": {"X": "bool", "W": "bool"},
+    "Scaling": {"center": "array", "scale": "array", "origin": "array|null", "knee": "array|null"},
+    "Calibration": {"error": "array", "half_widths": "array|null", "slopes": "array|null"},
+    "Spec": {
+        "formula": "str",
+        "variables": "[Variable]",
+        "terms": "[[[int|bool]]]",
+        "responses": "[str]",
+        "rows_used": "int",
+        "rows_dropped": "int",
+    },
+    "Variable": {
+        "label": "str",
+        "program": "[Column|Value|Apply|UserCall]",
+        "levels": f"{_LEVELS}|null",
+        "ordered": "bool",
+        "names": "[str]",
+    },
+    "Column": {"name": "str", "kind": "str", "levels": _LEVELS, "names": "[str]"},
+    "Value": {"kind": "str", "data": "array", "levels": _LEVELS, "names": "[str]"},
+    "Apply": {"function": "str", "count": "int", "options": "{any}", "label": "str", "at": "int"},
+}
+
+# Only pickles hold these: the user's own functions, and what `partial_fit` goes on from.
+PICKLE_RECORDS: dict[str, dict[str, str]] = {
+    "UserCall": {
+        "function": "any",
+        "keywords": "[str|null]",
+        "constant": "[bool]",
+        "label": "str",
+        "at": "int",
+    },
+    "IncrementalState": {
+        "sample": "RowSample",
+        "summaries": "[array|QRFactor]",
+        "y_mean": "array|float",
+        "lambda_": "float|null",
+    },
+    "RowSample": {"rows": "Rows", "positions": "array", "count": "int", "size": "int"},
+    "Rows": {"X": "any", "y": "array", "weights": "array|null"},
+    "QRFactor": {"matrix": "array"},
+}

@@ -1,0 +1,120 @@
+"""Hidden layers and the forward pass. This is the one place that knows the output layer's column order.
+
+Values are laid out (features, rows), because each neuron's values are then contiguous in memory.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .._utils import Array
+from ..data.rows import dense
+from .activations import activate
+from .scaling import Scaling
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """A hidden layer. `weights` is (bias + inputs, neurons), with any bias in the first row."""
+
+    weights: Array
+    bias: bool
+    activation: str
+
+    @property
+    def neurons(self) -> int:
+        return self.weights.shape[1]
+
+    @property
+    def incoming(self) -> Array:
+        """The weights without the bias row."""
+        return self.weights[int(self.bias) :]
+
+    def forward(self, signal: Array, out: Array) -> None:
+        """Write ``activation(W' signal)`` into `out`, (neurons, rows).
+
+        `signal` is (1 + inputs, rows) and starts with a row of ones, so one product also adds the bias.
+        """
+        # One memory order makes the rounding the same however the weights were made.
+        weights = np.ascontiguousarray(self.weights.T, out.dtype)
+        np.matmul(weights, signal[int(not self.bias) :], out=out)
+        activate(self.activation, out)
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """The map from inputs to the features ``[1, inputs, layers]`` that the output layer sees.
+
+    The constant is always there, whether or not the output layer uses it. The inputs are there with
+    `combine_input`. All layers are there with `combine_hidden`, and otherwise only the last.
+    """
+
+    inputs: int
+    layers: tuple[Layer, ...]
+    combine_input: bool = False
+    combine_hidden: bool = True
+    scaling: Scaling | None = None
+
+    @property
+    def direct_links(self) -> slice:
+        """Where the inputs are among the features."""
+        return slice(1, 1 + self.inputs * self.combine_input)
+
+    @property
+    def layer_features(self) -> list[slice | None]:
+        """Where each layer's neurons are among the features; None if the output layer does not see them."""
+        places: list[slice | None] = []
+        start = self.direct_links.stop
+        for depth, layer in enumerate(self.layers, 1):
+            place = None
+            if self.combine_hidden or depth == len(self.layers):
+                place = slice(start, start + layer.neurons)
+                start = place.stop
+            places.append(place)
+        return places
+
+    @property
+    def width(self) -> int:
+        """The number of features."""
+        seen = self.layers if self.combine_hidden else self.layers[-1:]
+        return self.direct_links.stop + sum(layer.neurons for layer in seen)
+
+    @property
+    def values_per_row(self) -> int:
+        """How many values the forward pass computes for one row."""
+        return 1 + self.inputs + sum(layer.neurons for layer in self.layers)
+
+    def up_to(self, depth: int, combine_input: bool = False) -> Network:
+        """The first `depth` layers, showing the last; and the inputs, if asked or if `depth` is 0."""
+        return Network(self.inputs, self.layers[:depth], combine_input or not depth, False, self.scaling)
+
+    def features(self, X: Any, extra: int = 0, dtype: Any = np.float64) -> Array:
+        """The features (width + extra, rows) of a block X (rows, inputs). The `extra` ones are left unset."""
+        rows = X.shape[0]
+        out = np.empty((self.width + extra, rows), dtype)
+        signal = out[: 1 + self.inputs] if self.combine_input else np.empty((1 + self.inputs, rows), dtype)
+        out[0] = signal[0] = 1
+        with np.errstate(all="ignore"):
+            if self.scaling is None:
+                signal[1:] = dense(X).T
+            else:
+                self.scaling.apply(dense(X).T, signal[1:])
+            for layer, place in zip(self.layers[:-1], self.layer_features):
+                signal, below = np.empty((1 + layer.neurons, rows), dtype), signal
+                signal[0] = 1
+                layer.forward(below, signal[1:])
+                if place:
+                    out[place] = signal[1:]
+            for layer in self.layers[-1:]:
+                layer.forward(signal, out[self.width - layer.neurons : self.width])
+        return out
+
+    def signals(self, X: Any) -> Iterator[Array]:
+        """The scaled inputs of a block, and then each layer's output."""
+        everything = replace(self, combine_input=True, combine_hidden=True)
+        features = everything.features(X)
+        return (features[place] for place in (everything.direct_links, *everything.layer_features))

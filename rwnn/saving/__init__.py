@@ -1,1 +1,0 @@
-"""Model files: a zip archive of JSON and numbers, described in docs/saving.md."""

@@ -1,0 +1,110 @@
+"""What is regressed on what, and the passes over the rows that summarise it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate
+from typing import Any, Literal
+
+import numpy as np
+
+from .._utils import Array
+from ..data.rows import Rows, RowSet
+from ..network.layers import Network
+from .fit import Objective
+from .summaries import QRFactor, gram
+
+Kind = Literal["gram32", "gram", "factor"]
+# A function that gives the summary of the asked kind, or None where that kind is not to be had.
+Summarise = Callable[[Kind], Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """The columns Z = ``[1, features, targets]`` of one least-squares problem.
+
+    They are the network's features and ``y - y_mean``, or those of them that `pick` lists.
+    """
+
+    network: Network
+    targets: int
+    y_mean: Array | float = 0.0
+    pick: Array | None = None
+
+    @staticmethod
+    def of(network: Network, objective: Objective, rows: RowSet) -> Regression:
+        """The regression of y on the network's features. Only a free constant lets y be centred."""
+        return Regression(network, rows.targets, rows.y_mean if objective.free_constant else 0.0)
+
+    @property
+    def width(self) -> int:
+        """The number of features, with the constant."""
+        return self.network.width if self.pick is None else len(self.pick) - self.targets
+
+    @property
+    def values_per_row(self) -> int:
+        return self.network.values_per_row + self.targets
+
+    def columns(self, block: Rows, dtype: Any = np.float64) -> Array:
+        """Z of one block, (width + targets, rows)."""
+        Z = self.network.features(block.X, block.targets, dtype)
+        np.subtract(block.y, self.y_mean, out=Z[-block.targets :].T)
+        return Z if self.pick is None else Z[self.pick]
+
+    def weighted(self, block: Rows, dtype: Any = np.float64) -> Array:
+        """Z with each row multiplied by the root of its weight, so that its squares are weighted."""
+        Z = self.columns(block, dtype)
+        if block.weights is not None:
+            Z *= np.sqrt(block.weights).astype(dtype, copy=False)
+        return Z
+
+
+def _once_per_kind(function: Callable[[Kind], list[Any]]) -> Callable[[Kind], list[Any]]:
+    known: dict[Kind, list[Any]] = {}
+
+    def remembered(kind: Kind) -> list[Any]:
+        if kind not in known:
+            known[kind] = function(kind)
+        return known[kind]
+
+    return remembered
+
+
+def shared_pass(
+    regression: Regression, rows: RowSet, split: Callable[[Array, Rows], Iterable[Array]]
+) -> Callable[[Kind], list[Any]]:
+    """Summaries of the parts that `split` cuts from each block's Z. A kind costs one pass, on first use."""
+
+    def of_block(kind: Kind, block: Rows) -> list[Any]:
+        summary = QRFactor.of if kind == "factor" else gram
+        with np.errstate(all="ignore"):  # Overflow is found in the totals.
+            Z = regression.weighted(block, np.float32 if kind == "gram32" else np.float64)
+            return [summary(part) for part in split(Z, block)]
+
+    return _once_per_kind(lambda kind: rows.total(partial(of_block, kind), regression.values_per_row))
+
+
+def own_pass(regression: Regression, rows: RowSet) -> Summarise:
+    """The summaries of all the rows."""
+    summaries = shared_pass(regression, rows, lambda Z, block: [Z])
+    return lambda kind: summaries(kind)[0]
+
+
+def fold_passes(regression: Regression, rows: RowSet, folds: int) -> list[Summarise]:
+    """From one pass over folded rows, the summaries without each fold, and last the one of all rows."""
+    per_fold = shared_pass(regression, rows, lambda Z, block: (Z[:, s] for s in block.fold_slices(folds)))
+
+    @_once_per_kind
+    def merged(kind: Kind) -> list[Any]:
+        # The other folds are added up, because subtracting one from the total could cancel.
+        with np.errstate(all="ignore"):
+            before = list(accumulate(per_fold(kind)))
+            after = list(accumulate(reversed(per_fold(kind))))[::-1]
+            return [after[1], *(a + b for a, b in zip(before, after[2:])), before[-2], before[-1]]
+
+    def without(fold: int) -> Summarise:
+        return lambda kind: merged(kind)[fold]
+
+    return [without(fold) for fold in range(folds + 1)]
