@@ -8,8 +8,18 @@ import numpy as np
 
 from .measure import product_rate
 
-SPEED = ["peers", "r", "features", "goals"]
-SECTIONS = [*SPEED, "accuracy", "parquet"]
+SPEED = ["peers", "r", "interfaces"]
+SECTIONS = [
+    *SPEED,
+    "catboost",
+    "catboost_speed",
+    "uci",
+    "defaults",
+    "intervals",
+    "features",
+    "goals",
+    "parquet",
+]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Print benchmark tables as Markdown.")

@@ -30,8 +30,8 @@ def fits(X, y, frame):
         **{f"rwnn, {name}": fit(control={"activation": name}) for name in ACTIVATIONS},
         "rwnn, lambda 0": fit(lambda_=0),
         "rwnn, l1": fit(control={"lnorm": "l1"}),
-        "rwnn, auto": fit(lambda_="auto", control={"standardize": True}),
-        "rwnn, l1 auto": fit(lambda_="auto", control={"standardize": True, "lnorm": "l1"}),
+        "rwnn, auto": fit(lambda_="auto"),
+        "rwnn, l1 auto": fit(lambda_="auto", control={"lnorm": "l1"}),
         "ae_rwnn, l1": fit(rw.ae_rwnn),
         "ae_rwnn, l2": fit(rw.ae_rwnn, method="l2"),
         "bag_rwnn": fit(rw.bag_rwnn, B=MEMBERS),
@@ -61,7 +61,7 @@ def uses(X, y, frame, path):
         "estimator predict": lambda rows: estimator.predict(X[: len(rows)]),
     }
     others = {
-        "calibration, on first use": lambda: replace(single).calibration,
+        "calibration, on first use": lambda: replace(single).predict_interval(frame.head(1)),
         **{
             ", ".join([method, *named.values()]): partial(single.reduce_network, method, **named)
             for method, named in PRUNINGS

@@ -3,7 +3,6 @@
 import subprocess
 import sys
 from functools import partial
-from itertools import cycle
 
 import numpy as np
 
@@ -15,33 +14,21 @@ IMPORT_TIMER = """
 import numpy, pandas, scipy, formulaic, time
 start = time.perf_counter()
 import rwnn
-{}
 print(time.perf_counter() - start)
 """
-
-
-def fit_seconds(formulas, frame):
-    upcoming = cycle(formulas)
-    return seconds(lambda: rw.rwnn(next(upcoming), frame, 50, 0.01, seed=1))
 
 
 def overheads(seed):
     table("Formulas, memory and import", "what", "measured")
     for rows, inputs in ((1_000_000, 20), (500, 5000)):
         frame = dataset(rows, inputs, seed)[2]
-        design = partial(rw.rwnn, "y ~ .", frame, 1, control={"include_estimate": False})
+        design = partial(
+            rw.rwnn, "y ~ .", frame, 1, lambda_=0, control={"include_estimate": False, "standardize": False}
+        )
         copy = f"{duration(seconds(frame.copy))}, {frame.size * 8 / 1e6:.0f} MB"
         row(
             f"`y ~ .` on {rows:,} x {inputs:,}",
             f"{duration(seconds(design))}, {peak_megabytes(design):.0f} MB (one copy: {copy})",
-        )
-    spellings = ["y ~ ." + " " * k for k in range(30)]  # more than are remembered
-    for inputs in (5, 200):
-        frame = dataset(200, inputs, seed)[2]
-        new, repeated = fit_seconds(spellings, frame), fit_seconds(spellings[:1], frame)
-        row(
-            f"a new formula on 200 x {inputs}, 50 neurons",
-            f"{duration(new)} (repeated: {duration(repeated)})",
         )
     for inputs in (5, 784):
         frame = dataset(300, inputs, seed)[2]
@@ -53,15 +40,8 @@ def overheads(seed):
         "fit and predict 1,000,000 x 10, 300 neurons",
         f"{peak:.0f} MB beside the frame's own {frame.size * 8 / 1e6:.0f} MB",
     )
-    for what, more in (
-        ("`import rwnn` after its libraries", ""),
-        ("the same, and loading the fitters", "rwnn.bag_rwnn"),
-    ):
-        times = [
-            float(subprocess.check_output([sys.executable, "-c", IMPORT_TIMER.format(more)]))
-            for _ in range(5)
-        ]
-        row(what, duration(min(times)))
+    times = [float(subprocess.check_output([sys.executable, "-c", IMPORT_TIMER])) for _ in range(5)]
+    row("`import rwnn` after its libraries", duration(min(times)))
 
 
 def single_precision(seed):
@@ -82,7 +62,7 @@ def single_precision(seed):
                 frame,
                 neurons,
                 0.01,
-                control={"activation": "tanh", "dtype": dtype},
+                control={"activation": "tanh", "dtype": dtype, "standardize": False},
                 seed=1,
                 progress=False,
             )

@@ -18,12 +18,14 @@ SHAPES = [
     (20_000, 20, 200),
     (200_000, 20, 500),
     (1_000_000, 20, 100),
-    (30_000, 784, 2000),
+    (50_000, 600, 1000),
 ]
 
 
 def by_formula(X, y, frame, neurons):
-    model = rw.rwnn("y ~ .", frame, neurons, LAMBDA, control={"activation": "tanh"}, progress=False)
+    model = rw.rwnn(
+        "y ~ .", frame, neurons, LAMBDA, control={"activation": "tanh", "standardize": False}, progress=False
+    )
     return lambda: model.predict(frame)
 
 
@@ -56,7 +58,7 @@ def pyrcn(X, y, frame, neurons):
     return lambda: model.predict(X)
 
 
-def drawn_shapes(seed, count=3):
+def drawn_shapes(seed, count=1):
     """Large shapes that nothing was tuned to."""
     random = np.random.default_rng(seed)
     for _ in range(count):

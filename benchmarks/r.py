@@ -11,7 +11,7 @@ import rwnn as rw
 from .measure import dataset, duration, row, seconds, table
 
 DEEP = [20, 15, 10, 5]
-ROUNDS = 3
+ROUNDS = 2
 R_PREAMBLE = """
 suppressMessages(library(RWNN)); options(warn = -1); set.seed(1)
 d <- example_data; deep <- c(20, 15, 10, 5); large <- read.csv(commandArgs(TRUE)[1])

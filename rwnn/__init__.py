@@ -4,10 +4,12 @@ from typing import TYPE_CHECKING, Any
 
 from .control import Control, control_rwnn
 from .datasets import example_data
+from .fitting.auto.tuned import auto_rwnn
 from .fitting.ensembles import bag_rwnn, boost_rwnn, ed_rwnn, stack_rwnn
 from .fitting.networks import ae_rwnn, rwnn
 from .io.archive import load
 from .io.old_pickles import load_old_pickle
+from .io.rds import read_rds
 from .mlp import (
     MLPFit,
     mlp_backward,
@@ -26,7 +28,7 @@ from .options import set_options
 from .pruning.reduce import reduce_network
 from .random import rnorm, runif, sample, set_seed
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "ERWNN",
     "RWNN",
@@ -35,6 +37,7 @@ __all__ = [
     "RWNNClassifier",
     "RWNNRegressor",
     "ae_rwnn",
+    "auto_rwnn",
     "bag_rwnn",
     "boost_rwnn",
     "classify",
@@ -50,6 +53,7 @@ __all__ = [
     "mlp_skeleton",
     "mlp_train",
     "predict",
+    "read_rds",
     "reduce_network",
     "relist",
     "rnorm",

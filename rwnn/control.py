@@ -47,9 +47,10 @@ class Control:
     include_estimate: bool
     rng: Any
     rng_pars: dict[str, Any]
-    standardize: bool
+    standardize: bool | None
     dtype: str
     r_compat: bool | None
+    feed_input: bool = False
     # The arguments as the user passed them.
     given: Mapping[str, Any] | None = field(default=None, compare=False, repr=False)
 
@@ -148,9 +149,10 @@ def control_rwnn(
     rng: Any = "runif",
     rng_pars: Mapping[str, Any] | None = None,
     *,
-    standardize: bool = False,
+    standardize: bool | None = None,
     dtype: Any = "float64",
     r_compat: bool | None = None,
+    feed_input: bool = False,
 ) -> Control:
     """Check the settings for a fitter's `control`. A dict with the same keys works there too.
 
@@ -184,12 +186,16 @@ def control_rwnn(
     rng_pars : dict, optional
         ``{"mean": 0, "sd": 1}`` by default for "rnorm", and ``{"min": -1, "max": 1}`` for the other
         names and for a function with those two parameters.
-    standardize : bool
-        Centre and scale the inputs by their training values, and leave the constant unpenalised.
+    standardize : bool, optional
+        Centre and scale the inputs by their training values, and leave the constant unpenalised. It is
+        on unless `r_compat` is.
     dtype : {"float64", "float32"}
         The precision in which a fit walks the rows. The solve and predictions are always float64.
     r_compat : bool, optional
         Compute what R's RWNN 0.4 computes. Left out, it follows `set_options`.
+    feed_input : bool
+        Whether every hidden layer also sees the inputs, as in the edRVFL paper that `ed_rwnn` cites. R has
+        no such setting.
 
     Returns
     -------
@@ -224,9 +230,10 @@ def control_rwnn(
         checks.flag("include_data", include_data),
         checks.flag("include_estimate", include_estimate),
         *_checked_rng(rng, rng_pars),
-        checks.flag("standardize", standardize),
+        None if standardize is None else checks.flag("standardize", standardize),
         checks.choice("dtype", dtype, ("float64", "float32")),
         None if r_compat is None else checks.flag("r_compat", r_compat),
+        checks.flag("feed_input", feed_input),
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -52,7 +53,7 @@ class Stream:
     def __init__(self, state: Array | None = None) -> None:
         self._engine = np.random.MT19937(None if state is None else _Unseeded())  # type: ignore[arg-type]
         self.lock = threading.RLock()  # hold it to keep other threads' draws out of a run of one's own
-        self._known, self._since = None, 0
+        self._known, self._since, self.is_seeded = None, 0, state is not None
         if state is not None:
             key = state.tolist()
             skipped, position = key.pop(), key.pop()
@@ -130,6 +131,17 @@ class Stream:
 
 _shared = Stream()
 _private: ContextVar[Stream | None] = ContextVar("stream", default=None)
+
+
+def _after_fork() -> None:
+    """Without a seed, each forked worker must draw its own numbers and not repeat its siblings'."""
+    global _shared
+    _shared.lock = threading.RLock()
+    _shared = _shared if _shared.is_seeded else Stream()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 def current() -> Stream:

@@ -12,6 +12,7 @@ import rwnn as rw
 
 ROOT = Path(__file__).parents[1]
 SMALL = rw.example_data.head(200)
+RAW = {"standardize": False}  # For tests that work a network out by hand on the inputs as they are.
 
 DEFINITIONS = {
     "identity": lambda x: x,
@@ -54,7 +55,8 @@ def dense_layers(model, X, silenced=None):
     """The scaled inputs and each layer's output; `silenced` has a mask per layer."""
     signals = [X if model.scaling is None else (X - model.scaling.center) / model.scaling.scale]
     for depth, (W, bias, name) in enumerate(zip(model.weights.W, model.bias.W, model.activation)):
-        hidden = DEFINITIONS[name](with_ones(signals[-1], bias) @ W)
+        below = np.hstack([signals[0], signals[-1]]) if depth and model.feed_input else signals[-1]
+        hidden = DEFINITIONS[name](with_ones(below, bias) @ W)
         signals.append(hidden if silenced is None else hidden * ~silenced[depth])
     return signals
 

@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import os
 import sys
 import warnings
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from types import FrameType
 from typing import Any
 
-_PACKAGE = str(Path(__file__).parents[1]) + os.sep
+_OURS = (str(Path(__file__).parents[1]) + os.sep, contextlib.__file__)
 
 
 def _users_frame() -> tuple[FrameType, int]:
     """The innermost frame outside this package, and how many frames above our caller it is."""
     frame, level = sys._getframe(1), 0
-    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame.f_back and frame.f_code.co_filename.startswith(_OURS):
         frame, level = frame.f_back, level + 1
     return frame, level
 
@@ -28,13 +30,29 @@ def warn(message: str) -> None:
     warnings.warn(message, stacklevel=_users_frame()[1] + 1)
 
 
-def callers_scope() -> Mapping[str, Any]:
+@contextmanager
+def callers_scope() -> Iterator[Mapping[str, Any]]:
     """The caller's variables, and those of the running functions that it is written inside."""
-    inner = _users_frame()[0]
-    scopes, outer = [inner.f_locals], inner.f_back
-    while outer is not None and inner.f_code.co_flags & inspect.CO_NESTED:
-        if any(constant is inner.f_code for constant in outer.f_code.co_consts):
-            inner = outer
-            scopes.append(outer.f_locals)
+    frames = [_users_frame()[0]]
+    outer = frames[0].f_back
+    while outer is not None and frames[-1].f_code.co_flags & inspect.CO_NESTED:
+        if any(constant is frames[-1].f_code for constant in outer.f_code.co_consts):
+            frames.append(outer)
         outer = outer.f_back
-    return ChainMap(*scopes, inner.f_globals)
+    # A snapshot that the caller also holds, from locals(), is theirs to keep.
+    are_ours = [sys.getrefcount(frame.f_locals) <= 2 for frame in frames]
+    scopes = [frame.f_locals for frame in frames]
+    try:
+        yield ChainMap(*scopes, frames[-1].f_globals)
+    finally:
+        # Before Python 3.13 a function's frame keeps the snapshot, and with it whatever the caller deletes.
+        # A debugger copies that snapshot back into the variables, so under one it must stay.
+        for frame, scope, is_ours in zip(frames, scopes, are_ours):
+            if (
+                is_ours
+                and type(scope) is dict
+                and frame.f_code.co_flags & inspect.CO_OPTIMIZED
+                and not frame.f_trace
+            ):
+                for name in (*frame.f_code.co_varnames, *frame.f_code.co_cellvars, *frame.f_code.co_freevars):
+                    scope.pop(name, None)

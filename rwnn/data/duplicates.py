@@ -1,75 +1,108 @@
-"""Identical rows. Held-out errors take them out together, which makes repeats equal to weights."""
+"""Finds rows that have the same inputs, or nearly the same.
+
+A model that is fitted on a row's copy has as good as seen the row, so copies must be held out together.
+"""
 
 from __future__ import annotations
 
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from .._utils import Array
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
-_FEW_VALUES = 20
+FEW_VALUES = 20
+_REFERENCE_ROWS = 128
+_TREE_DIMENSIONS = 8
 
 
 def mixed(bits: Array) -> Array:
-    """Scramble 64-bit numbers; zero stays zero."""
+    """Scramble 64-bit numbers. Zero stays zero."""
     bits = (bits ^ (bits >> 32)) * _MIXER
     return bits ^ (bits >> 29)
 
 
-def _column_keys(columns: int) -> Array:
-    return mixed(np.arange(1, columns + 1, dtype=np.uint64) * _MIXER) | 1
-
-
-def _hashes(values: Any) -> Array:
-    """A 64-bit hash of each row. Zeros add nothing to it, so sparse and dense rows agree."""
-    keys = _column_keys(values.shape[1])
-    if not isinstance(values, np.ndarray):
+def hashes(values: Any) -> Array:
+    """A 64-bit hash of each row of a matrix. Zeros add nothing to it, so sparse and dense rows agree."""
+    keys = mixed(np.arange(1, values.shape[1] + 1, dtype=np.uint64) * _MIXER) | 1
+    if sparse.issparse(values):
         entries = mixed(mixed((values.data + 0.0).view(np.uint64)) * keys[values.indices])
         return np.diff(np.concatenate([np.zeros(1, np.uint64), np.cumsum(entries)])[values.indptr])
     step = 1 + 30_000 // len(keys)
-    blocks = (values[start : start + step] + 0.0 for start in range(0, len(values) or 1, step))  # -0 is 0
+    # Adding 0 turns -0 into 0.
+    blocks = (values[start : start + step] + 0.0 for start in range(0, len(values) or 1, step))
     return np.concatenate([mixed(mixed(block.view(np.uint64)) * keys).sum(axis=1) for block in blocks])
 
 
-def _row_hashes(X: Any, y: Array) -> Array:
-    return mixed(_hashes(X) + _MIXER) * _MIXER + _hashes(y)
+def row_hashes(X: Any, y: Array) -> Array:
+    """A hash of each row's inputs and response together."""
+    return mixed(hashes(X) + _MIXER) * _MIXER + hashes(y)
 
 
-def _repeat_by_chance(X: Any, y: Array) -> bool:
+def is_grid(X: Any) -> bool:
     """Whether these distinct rows come from so few possible ones that fresh rows will repeat them.
 
-    Class counts on a small grid of categories are the case: there, identical rows are separate
-    observations, and taking them out together would hide all evidence for their cell.
+    Counts by category are the usual case. There, rows with the same inputs are separate observations, and
+    holding them out together would hide all the evidence for their cell. The test is how many of the rows
+    a fresh one would match if its columns were independent.
     """
-    if len(np.unique(_hashes(y))) > _FEW_VALUES:
-        return False
-    expected_duplicates, needed = float(len(y)), 0.25
+    rows = X.shape[0]
+    matches, needed = float(rows), 0.25 if rows <= 2 * FEW_VALUES else 0.5
     for j in range(X.shape[1]):
-        column = X[:, j] if isinstance(X, np.ndarray) else X[:, [j]].toarray()
-        counts = np.unique(column, return_counts=True)[1]
-        expected_duplicates *= ((counts / len(y)) ** 2).sum()
-        if len(counts) > _FEW_VALUES:
-            needed = 1.5  # one continuous column alone expects exactly 1
-        if expected_duplicates < needed:
+        counts = np.unique(X[:, [j]].toarray() if sparse.issparse(X) else X[:, j], return_counts=True)[1]
+        matches *= ((counts / rows) ** 2).sum()
+        if len(counts) > FEW_VALUES:
+            needed = 1.5  # One continuous column alone gives exactly 1.
+        if matches < needed:
             return False
     return True
 
 
-def distinct(X: Any, y: Array) -> tuple[Array, Array]:
-    """One position for each distinct row, in an order that only their values decide, and each row's group."""
-    return np.unique(_row_hashes(X, y), return_index=True, return_inverse=True)[1:]
+def _gap_radius(points: Array) -> float:
+    """A distance that separates copies from other neighbours, or 0 if the rows show no copies.
+
+    By chance alone, doubling a radius at least doubles the number of neighbours within it. Copies show as
+    a small radius that holds many neighbours, and whose double holds hardly more.
+    """
+    reference = points[:_REFERENCE_ROWS]
+    lengths = np.einsum("ij,ij->i", points, points)
+    squares = (-2 * reference) @ points.T
+    squares += lengths
+    squares += lengths[: len(reference), None]
+    np.fill_diagonal(squares, np.inf)
+    radius = 0.3 * np.sqrt(max(np.median(squares[:32, :200]), 0))
+    close = np.sqrt(squares[squares < 4 * radius**2].clip(min=0))
+    for _ in range(30):
+        within, close = np.count_nonzero(close <= radius), close[close <= 2 * radius]
+        if within < 8:
+            break
+        if len(close) < 1.25 * within and within < squares.size / 20:
+            return radius
+        radius /= 2**0.5
+    return 0.0
 
 
-def groups(X: Any, y: Array) -> Array | None:
-    """Number the sets of identical rows; None where rows repeat by chance and each stands alone."""
-    first, group = distinct(X, y)
-    few_responses = len(np.unique(y[first[:1000], 0])) <= _FEW_VALUES  # spares most data the copy below
-    return None if few_responses and _repeat_by_chance(X[first], y[first]) else group
+def near_duplicates(points: Array) -> Array | None:
+    """Number the sets of rows that are nearly the same, (rows,). The result is None if there are none.
 
+    `points` (rows, columns) are distinct, standardised and in random order.
+    """
+    radius = _gap_radius(points) if len(points) >= 16 else 0
+    if not radius:
+        return None
+    from scipy.sparse.csgraph import connected_components
+    from scipy.spatial import KDTree
 
-def held_out_weights(X: Any, y: Array, weights: Array) -> Array:
-    """For each row, the weight that leaves the fit when that row is held out."""
-    group = groups(X, y)
-    return np.minimum(weights, 1) if group is None else np.bincount(group, weights)[group]
+    # A tree is quick only in few dimensions, so it finds candidates in a random projection.
+    count, columns = points.shape
+    basis = np.linalg.qr(np.random.default_rng(0).normal(size=(columns, _TREE_DIMENSIONS)))[0]
+    reach = radius * min(1, 1.5 * np.sqrt(_TREE_DIMENSIONS / columns))
+    pairs = KDTree(points @ basis).query_pairs(reach, output_type="ndarray")
+    chunks = np.array_split(pairs, 1 + len(pairs) * columns // 1_000_000)
+    pairs = np.vstack(
+        [c[np.linalg.norm(points[c[:, 0]] - points[c[:, 1]], axis=1) <= radius] for c in chunks]
+    )
+    links = sparse.coo_array((np.ones(len(pairs)), tuple(pairs.T)), (count, count))
+    return connected_components(links, directed=False)[1]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import zlib
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from typing import Any, TypeVar
@@ -20,19 +20,20 @@ from .._utils import Array, checks
 from .._utils.blocks import add
 from .._utils.parallel import in_one_thread, requested_threads, stage
 from ..data.rows import Rows
-from ..formula.newdata import design
+from ..formula.newdata import design_and_offset
 from ..formula.spec import Spec
 from ..formula.syntax import locating, names_in, parse
-from ..formula.table import NO_NUMBERS, Table
-from ..formula.training import Training, learn
+from ..formula.table import Table
+from ..formula.training import Training
 from ..formula.values import Level, Value
 from ..random import Stream, seed_state
+from .duplicates import row_hashes
+from .groups import group_keys
 
 Sum = TypeVar("Sum")
 
 _BRANCHES = 4
 _CACHED_BYTES = 256e6  # a design this small stays on the workers between passes
-_WEIGHTS = "(sample_weight)"
 
 
 def _run(function: Callable[[Any], Any], part: Any) -> Any:
@@ -53,9 +54,17 @@ def _merge(*summaries: Any) -> Any:
         return reduce(add, present) if present else None
 
 
+def _threads(**more: Any) -> dict[str, Any]:
+    """The options that hold Dask's local threads to `n_jobs`. A scheduler that the user set takes none."""
+    return {} if dask.base.get_scheduler() else {"num_workers": requested_threads(), **more}
+
+
 def _total(function: Callable[[Any], Sum], parts: Sequence[Any]) -> Sum:
-    """Summarise each part where it is, and merge in a tree whose shape does not depend on timing."""
-    level = [_task(function, part) for part in parts]
+    return _merged([_task(function, part) for part in parts])
+
+
+def _merged(level: list[Any]) -> Any:
+    """Compute each part's summary where it is, and merge in a tree whose shape does not depend on timing."""
     leaves = {task.key for task in level}
     while len(level) > 1:
         level = [
@@ -64,8 +73,7 @@ def _total(function: Callable[[Any], Sum], parts: Sequence[Any]) -> Sum:
         ]
     with stage(len(leaves)) as advance:
         progress = Callback(posttask=lambda key, *_: advance() if key in leaves else None)
-        local = {"num_workers": requested_threads(), "callbacks": [progress._callback]}
-        total = level[0].compute(optimize_graph=False, **({} if dask.base.get_scheduler() else local))
+        total = level[0].compute(optimize_graph=False, **_threads(callbacks=[progress._callback]))
     if total is None:
         raise ValueError("The data have no rows that can be used.")
     return total
@@ -79,11 +87,11 @@ def _projected(frame: Any, wanted: set[str] | None) -> Any:
     return frame[columns] if 0 < len(columns) < len(frame.columns) else frame
 
 
-def _kind_and_levels(name: str, table: Table) -> Counter[tuple[str, tuple[Level, ...]]]:
+def _kind_and_levels(name: str, table: Table) -> Counter[tuple[str, tuple[Level, ...], str | None]]:
     value = table.column(name)
     if value.is_factor:
-        return Counter([(value.kind, value.levels)])
-    return Counter([] if value.missing.all() else [(value.kind, ())])
+        return Counter([(value.kind, value.levels, None)])
+    return Counter([] if value.missing.all() else [(value.kind, (), value.unit)])
 
 
 class PartitionedTable:
@@ -103,19 +111,19 @@ class PartitionedTable:
     def column_levels(self, name: str) -> Value:
         value, dtype = self._empty.column(name), self._dtypes[self.position[name]]
         if dtype.kind in "fiubmM":
-            return value if dtype.kind == "b" else NO_NUMBERS
+            return value
         if isinstance(dtype, pd.StringDtype):
             return Value("text", np.empty(0, np.intp))
-        found = list(self.total(partial(_kind_and_levels, name))) or [("logical", ())]
-        kind, longest = max(found, key=lambda entry: len(entry[1]))
-        if len({kind for kind, _ in found}) > 1:
+        found = list(self.total(partial(_kind_and_levels, name))) or [("logical", (), None)]
+        kind, longest, unit = max(found, key=lambda entry: len(entry[1]))
+        if len({kind for kind, _, _ in found}) > 1:
             raise ValueError(
                 f"Column {name!r} holds different kinds of value in different partitions. Give it one dtype."
             )
-        levels = tuple(dict.fromkeys(level for _, own in found for level in own))  # as `compute` joins them
+        levels = tuple(dict.fromkeys(level for _, own, _ in found for level in own))
         if kind == "ordered" and len(levels) > len(longest):
             raise ValueError(f"The ordered column {name!r} has different levels in different partitions.")
-        return Value(kind, np.empty(0, np.intp), longest if kind == "ordered" else levels)
+        return Value(kind, np.empty(0, np.intp), longest if kind == "ordered" else levels, unit=unit)
 
 
 def _fingerprint(rows: Rows) -> int:
@@ -142,12 +150,18 @@ def _nonempty(rows: Rows) -> Rows | None:
     return rows if rows.count else None
 
 
+def _in_own_order(rows: Rows) -> Rows:
+    """The rows in an order that their values decide. After a shuffle, Dask's order changes on every pass."""
+    return rows[np.argsort(row_hashes(rows.X, rows.y), kind="stable")]
+
+
 def _bootstrap(seed: int, part: int, rows: Rows) -> Rows:
+    rows = _in_own_order(rows)
     return rows.resampled(rows.bootstrap(Stream(seed_state(seed))))
 
 
 def _folded(folds: int, seed: int, part: int, rows: Rows) -> Rows:
-    return rows.folded(Stream(seed_state(seed)), folds, first=part)
+    return _in_own_order(rows).folded(Stream(seed_state(seed)), folds, first=part)
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,12 +186,18 @@ class PartitionedRows:
     def total(self, function: Callable[[Rows], Sum], width: int) -> Sum:
         return _total(lambda rows: rows.total(function, width), self.parts)
 
+    def total_of_parts(self, function: Callable[[Rows, int], Sum]) -> Sum:
+        def at(index: int) -> Callable[[Rows], Sum]:
+            return lambda rows: function(rows, index)
+
+        return _merged([_task(at(index), part) for index, part in enumerate(self.parts)])
+
     def transform(self, function: Callable[[Rows], Rows], *, keep: bool = False) -> PartitionedRows:
         if not keep:
             return self._derived([_task(function, part) for part in self.parts])
         sources, old = self.stored or (self.parts, [None] * len(self.parts))
         update = dask.delayed(partial(_new_y, function), pure=False)
-        new = dask.persist(*map(update, sources, old), optimize_graph=False)
+        new = dask.persist(*map(update, sources, old), optimize_graph=False, **_threads())
         parts = list(map(dask.delayed(_with_y, pure=False), sources, new))
         return replace(self, parts=parts, stored=(sources, new), parent=None)
 
@@ -200,46 +220,54 @@ class PartitionedRows:
         return self._drawn(partial(_folded, folds), self.bootstrap(stream))
 
 
-def _coded(training: Training, weight_column: str | None, part: pd.DataFrame) -> Rows | None:
+def _coded(training: Training, weights: str | None, groups: str | None, part: pd.DataFrame) -> Rows | None:
     table = Table(part)
-    X, y, kept = training.arrays(training.evaluator(table))
-    weights = None if weight_column is None else table.weights(weight_column, kept)
-    return _nonempty(Rows(X, y, weights).without_weightless())
+    X, y, kept, offset = training.arrays(training.evaluator(table))
+    row_weights = None if weights is None else table.weights(weights, kept)
+    keys = None if groups is None else group_keys(groups, table, kept)
+    return _nonempty(Rows(X, y, row_weights, None, keys, offset).without_weightless())
+
+
+def _as_column(frame: Any, name: str, given: Any) -> tuple[Any, str | None]:
+    """The frame with a column for the argument `name`, and that column's name."""
+    if isinstance(given, dd.Series):
+        return frame.assign(**{f"({name})": given}), f"({name})"
+    if not isinstance(given, str | None):
+        raise checks.refusal(name, given, "a column's name or a Dask Series, with a Dask frame")
+    return frame, given
 
 
 def training_rows(
-    formula: str, frame: Any, scope: Mapping[str, Any], kind: str | None, sample_weight: Any
-) -> tuple[Spec, tuple[Level, ...] | None, PartitionedRows]:
-    if isinstance(sample_weight, dd.Series):
-        frame, sample_weight = frame.assign(**{_WEIGHTS: sample_weight}), _WEIGHTS
-    if not isinstance(sample_weight, str | None):
-        raise checks.refusal(
-            "sample_weight", sample_weight, "a column's name or a Dask Series, with a Dask frame"
-        )
+    learn: Callable[..., Training], formula: str, frame: Any, sample_weight: Any, groups: Any
+) -> tuple[Training, PartitionedRows]:
+    """Have a formula `learn` from a Dask frame, and code the frame's partitions lazily."""
+    frame, sample_weight = _as_column(frame, "sample_weight", sample_weight)
+    frame, groups = _as_column(frame, "groups", groups)
+    named = tuple(column for column in (sample_weight, groups) if column is not None)
     with locating(formula):
         names = {node.name for side in parse(formula) for node in names_in(side)}
-    table = PartitionedTable(frame, None if "." in names else names | {sample_weight or ""})
-    training = learn(formula, table, scope, kind, True, (sample_weight,) if sample_weight else ())
+    table = PartitionedTable(frame, None if "." in names else names | set(named))
+    training = learn(source=table, has_data=True, excluded=named)
     spec = training.spec
     targets = len(training.classes or spec.responses)
-    parts = [_task(partial(_coded, training, sample_weight), part) for part in table.parts]
+    parts = [_task(partial(_coded, training, sample_weight, groups), part) for part in table.parts]
     if 8 * spec.rows_used * (spec.width + targets) < _CACHED_BYTES:
-        parts = list(dask.persist(*parts, optimize_graph=False))
+        parts = list(dask.persist(*parts, optimize_graph=False, **_threads()))
     count = spec.rows_used if sample_weight is None else _total(lambda rows: rows.count, parts)
-    return spec, training.classes, PartitionedRows(parts, count, spec.width, targets)
+    return training, PartitionedRows(parts, count, spec.width, targets)
 
 
-def _predict_part(spec: Spec, function: Callable[[Array, Any], Any], dtype: Any, part: pd.DataFrame) -> Any:
+def _predict_part(spec: Spec, function: Callable[..., Any], dtype: Any, part: pd.DataFrame) -> Any:
     with in_one_thread():
-        result = function(design(spec, part), part.index)
+        result = function(*design_and_offset(spec, part), part.index)
     return result if dtype is None else result.astype(dtype, copy=False)
 
 
-def lazy_prediction(spec: Spec, frame: Any, function: Callable[[Array, Any], Any], row_axis: int) -> Any:
+def lazy_prediction(spec: Spec, frame: Any, function: Callable[..., Any], row_axis: int) -> Any:
     frame = _projected(frame, set(spec.inputs))
-    design(spec, frame._meta)  # a missing column is an error now, not when computing
+    design_and_offset(spec, frame._meta)  # A missing column is an error now, and not when computing.
     # A missing row shows the result's shape, and a dtype that every partition can have.
-    probe = function(np.full((1, spec.width), np.nan), None)
+    probe = function(np.full((1, spec.width), np.nan), None, None)
     if isinstance(probe, pd.DataFrame):
         meta = probe.iloc[:0].set_axis(frame._meta.index)
         return frame.map_partitions(partial(_predict_part, spec, function, None), meta=meta)

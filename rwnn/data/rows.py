@@ -38,6 +38,9 @@ class RowSet(Protocol):
     def total(self, function: Callable[[Rows], Sum], width: int) -> Sum:
         """The sum of `function` over blocks of the rows. It works with `width` values per row."""
 
+    def total_of_parts(self, function: Callable[[Rows, int], Sum]) -> Sum:
+        """The sum of `function` of each part and its position. Rows in memory are one part."""
+
     def transform(self, function: Callable[[Rows], Rows], *, keep: bool = False) -> RowSet:
         """The rows that `function` makes of each part. With `keep`, it changes only y, which is stored."""
 
@@ -59,9 +62,8 @@ class Rows:
     y: Array
     weights: Array | None = None
     fold: Array | None = None
-    held_out_weight: Array | None = (
-        None  # What leaves the fit with a row: its own weight and its duplicates'.
-    )
+    groups: Array | None = None  # A key for each row's group, if the user gave groups.
+    offset: Array | None = None
 
     @property
     def count(self) -> int:
@@ -107,6 +109,9 @@ class Rows:
 
         return reduce(add, map_blocks(of_block, self.count, width))
 
+    def total_of_parts(self, function: Callable[[Rows, int], Sum]) -> Sum:
+        return function(self, 0)
+
     def transform(self, function: Callable[[Rows], Rows], *, keep: bool = False) -> Rows:
         return function(self)
 
@@ -121,11 +126,31 @@ class Rows:
         order = stream.without_replacement(self.count, self.count)
         runs = np.repeat(np.arange(folds), self.count // folds)
         fold = np.concatenate([runs, (first + np.arange(self.count % folds)) % folds])
-        by_fold = np.argsort(fold, kind="stable")
-        return replace(self[order[by_fold]], fold=fold[by_fold])
+        return self.in_folds(fold[np.argsort(order)])
+
+    def in_folds(self, fold: Array) -> Rows:
+        """These rows with a fold each, and sorted by it."""
+        rows = replace(self, fold=fold)
+        return rows if (np.diff(fold) >= 0).all() else rows[np.argsort(fold, kind="stable")]
 
     def fold_slices(self, folds: int) -> list[slice]:
         """Where each fold's rows are, in rows that are sorted by fold."""
         assert self.fold is not None
         edges = np.searchsorted(self.fold, np.arange(folds + 1)).tolist()
         return [slice(start, stop) for start, stop in pairwise(edges)]
+
+
+def joined(first: Rows, second: Rows) -> Rows:
+    """The rows of both, one after the other."""
+    if sparse.issparse(first.X):
+        X = sparse.vstack([first.X, second.X], "csr")
+    else:
+        X = np.vstack([first.X, dense(second.X)])
+    is_weighted = first.weights is not None or second.weights is not None
+
+    def both(one: Array | None, other: Array | None) -> Array | None:
+        return None if one is None or other is None else np.concatenate([one, other])
+
+    weights = both(first.row_weights, second.row_weights) if is_weighted else None
+    groups, offset = both(first.groups, second.groups), both(first.offset, second.offset)
+    return Rows(X, np.vstack([first.y, second.y]), weights, None, groups, offset)

@@ -5,36 +5,42 @@ from __future__ import annotations
 import numbers
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from .._utils import Array, checks
 from .._utils.parallel import working
 from ..control import given_settings
-from ..data.rows import Rows
+from ..data.rows import Rows, joined
 from ..fitting import methods
-from ..fitting.adaptive import adaptive, merged
+from ..fitting.auto.tuned import self_tuned
 from ..fitting.incremental import extended
 from ..fitting.settings import Settings
-from ..formula.spec import numeric_spec
+from ..formula.spec import Spec
+from ..formula.values import Level, Value
 from ..model.objects import METHODS, as_model
 from ..model.parts import Data
 from ..random import seeded
-from ..solvers.fit import Fit
-from ..solvers.incremental import IncrementalState
+from ..solvers.families import checked_response
+from ..solvers.incremental import KEPT_ROWS, IncrementalState
+from . import inputs
 
-ARRAYS: dict[str, Any] = {"accept_sparse": "csr", "dtype": np.float64}
 _DEFAULT_NEURONS = 300
 _SHORT_ENSEMBLES = {"bag": "bagging", "boost": "boosting", "stack": "stacking"}
 
 
 class NetworkEstimator(BaseEstimator):
+    """The fitted model is `model_`, which also owns the calibration and what `partial_fit` goes on from."""
+
     n_hidden: Any
     lambda_: Any
+    formula: str | None
+    family: str | None
     activation: Any
     lnorm: str
     standardize: bool
@@ -47,9 +53,16 @@ class NetworkEstimator(BaseEstimator):
     control: Any
     random_state: Any
     n_jobs: int | None
+    model_: Any
 
     def _set_arguments(self, arguments: dict[str, Any]) -> None:
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
+
+    def _targets(
+        self, y: Any, weights: Array | None, reset: bool, classes: Any
+    ) -> tuple[Array, Array | None]:
+        """The coded response (rows, targets), and the rows' weights."""
+        raise NotImplementedError
 
     @contextmanager
     def _unharmed_on_error(self) -> Iterator[None]:
@@ -65,17 +78,29 @@ class NetworkEstimator(BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self._tunes_itself
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
         # The usual test would take the parameter lambda_ for a fitted attribute.
         return hasattr(self, "model_")
 
+    @property
+    def _tunes_itself(self) -> bool:
+        """Whether no parameter describes a network."""
+        unset = all(
+            v is None for v in (self.n_hidden, self.activation, self.autoencoder, self.ensemble, self.control)
+        )
+        return unset and (str(self.lnorm).lower(), str(self.lambda_).lower(), str(self.standardize)) in (
+            ("l2", "auto", "True"),
+            ("l2", "none", "True"),
+        )
+
     def _learns_in_batches(self) -> bool:
-        resampled = str(self.ensemble).lower().startswith(("bag", "boost")) or (
+        is_resampled = str(self.ensemble).lower().startswith(("bag", "boost")) or (
             self.ensemble and self.optimise
         )
-        if self.autoencoder is not None or resampled:
+        if self.autoencoder is not None or is_resampled:
             raise AttributeError(
                 "Auto-encoders and resampled ensembles need all rows at once, so have no partial_fit."
             )
@@ -90,12 +115,15 @@ class NetworkEstimator(BaseEstimator):
             )
             raise ValueError(f"control must not hold {name!r}, which {advice}.")
         n_hidden = _DEFAULT_NEURONS if self.n_hidden is None else self.n_hidden
-        # R's mistakes are for R's scripts: set_options does not reach an estimator.
-        return Settings.of(n_hidden, self.lambda_, self.autoencoder, {"r_compat": False} | settings | own)
+        # R's mistakes are for R's scripts, so set_options does not reach an estimator.
+        control = {"r_compat": False} | settings | own
+        return Settings.of(n_hidden, self.lambda_, self.autoencoder, control, self.family)
 
     def _method(self) -> methods.Method:
         if self.ensemble is None:
             return methods.SINGLE
+        if self.family is not None:
+            raise checks.refusal("family", self.family, "left out with ensemble=, which uses least squares")
         name = checks.choice("ensemble", self.ensemble, METHODS, _SHORT_ENSEMBLES)
         if name == "ed":
             return methods.ENSEMBLE_DEEP
@@ -106,64 +134,92 @@ class NetworkEstimator(BaseEstimator):
             return checks.whole("random_state", self.random_state, 0, 2**32 - 1)
         return int(check_random_state(self.random_state).randint(2**31 - 1))
 
-    def _rows(self, X: Any, y: Array, weights: Array | None) -> Rows:
-        if not isinstance(X, np.ndarray) and not X.has_canonical_format:
-            X = X.copy()
-            X.sum_duplicates()
-        return Rows(X, y, weights).without_weightless()
+    def _rows(
+        self, X: Any, offset: Array | None, y: Any, sample_weight: Any, reset: bool, classes: Any = None
+    ) -> Rows:
+        count, weights = X.shape[0], None
+        if sample_weight is not None:
+            given = np.full(count, sample_weight) if checks.is_number(sample_weight) else sample_weight
+            weights = checks.row_weights(given, count)
+        y = y if y is None or hasattr(y, "shape") else np.asarray(y)
+        if y is not None and y.shape[:1] != (count,):
+            raise ValueError(
+                f"X and y have inconsistent numbers of samples: {count} rows, and y of shape {y.shape}."
+            )
+        targets, weights = self._targets(y, weights, reset, classes)
+        rows = Rows(X, targets, weights, offset=offset)
+        return checked_response(self.family and self.family.lower(), hasattr(self, "classes_"), rows)
 
-    def _fit(self, rows: Rows, outputs: Sequence[Any], classes: bool, expect_more: bool) -> None:
-        if not rows.count:
-            raise ValueError("sample_weight is zero in every row.")
+    def _fit_rows(self, rows: Rows, spec: Spec, classes: tuple[Level, ...] | None, expect_more: bool) -> Any:
+        """A new model of these rows, with what it needs to learn from more."""
         settings, method = self._settings(), self._method()
-        shaping = (self.n_hidden, self.activation, self.autoencoder, self.ensemble, self.control)
-        is_adaptive = (
-            all(value is None for value in shaping) and settings.control.lnorm == "l2" and self.standardize
-        )
         with seeded(self._seed()), working(type(self).__name__, self.n_jobs):
-            if is_adaptive:
-                rows = merged(rows)
-                fits, weights, inflation = adaptive(rows, settings.objective, expect_more)
-            else:
-                (fits, weights), inflation = method.fit(settings, rows), 1.0
-        state = IncrementalState.of(fits, rows, settings.objective.lambda_)
-        self._keep(
-            fits, weights, "stacking" if is_adaptive else method.name, state, outputs, classes, inflation
-        )
+            if spec.raw:
+                return self_tuned(rows, spec, classes, settings.objective.family, keep_state=True)
+            fits, weights = method.fit(settings._replace(expect_more=expect_more), rows)
+            size = KEPT_ROWS if fits[0].summary is not None else max(KEPT_ROWS, rows.count)
+            model = as_model(fits, weights, method.name, spec, classes, None)
+            model._attach(
+                None, IncrementalState.of(fits, rows, settings.objective.lambda_, bool(classes), size)
+            )
+        return model
 
-    def _extend(self, rows: Rows) -> None:
-        if rows.count:
-            model, old = self.model_, vars(self.model_)["_state"]
+    def _keep(self, model: Any, variables: dict[str, Value]) -> None:
+        """Make this the fitted model. If it keeps every row, they are its `data` too."""
+        sample = model._state.sample
+        has_rows = sample.is_complete and isinstance(sample.rows.X, np.ndarray)
+        self.model_ = model._with_data(Data.of(sample.rows, model.classes, variables) if has_rows else None)
+
+    def _first_fit(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, classes: Any = None, expect_more: bool = False
+    ) -> Self:
+        with self._unharmed_on_error():
+            self._settings()
+            spec, design, offset, variables = inputs.learned(self, X, groups, self._tunes_itself)
+            rows = self._rows(design, offset, y, sample_weight, True, classes)
+            rows, used = replace(rows, groups=inputs.groups_of(groups, X, rows.count)), rows.row_weights > 0
+            if not used.any():
+                raise ValueError("sample_weight is zero in every row.")
+            labels, responses = self._outputs(rows.targets)
+            spec = replace(
+                spec, responses=responses, rows_used=int(used.sum()), formula=_formula(responses, spec)
+            )
+            model = self._fit_rows(rows.without_weightless(), spec, labels, expect_more)
+            self._keep(model, {name: value[used] for name, value in variables.items()})
+        return self
+
+    def _outputs(self, targets: int) -> tuple[tuple[Level, ...] | None, tuple[str, ...]]:
+        """The classes, if any, and the names of the responses."""
+        return None, ("y",) if targets == 1 else tuple(f"y{k}" for k in range(targets))
+
+    def _extend(self, X: Any, y: Any, sample_weight: Any) -> Self:
+        model = self.model_
+        state, rows = model._state, self._rows(*inputs.coded(self, model.spec, X), y, sample_weight, False)
+        rows = rows.without_weightless()
+        checks.matrix("y", rows.y, len(model.outputs))
+        if not rows.count:
+            return self
+        spec = replace(model.spec, rows_used=model.spec.rows_used + rows.count)
+        if spec.raw and state.sample.is_complete:  # With every row at hand, the neurons are chosen again.
+            grown = self._fit_rows(joined(state.sample.rows, rows), spec, model.classes, True)
+        else:
             with working(type(self).__name__, self.n_jobs):
-                fits, state = extended(model._fits()[0], old, rows)
-            # The hidden layers saw only the first batch, whose share of the rows has fallen.
-            inflation = 1 + (model.inflation - 1) * old.sample.count / state.sample.count
+                fits, state = extended(model._fits()[0], state, rows)
             _, weights, method = model._members()
-            self._keep(fits, weights, method, state, model.outputs, bool(model.classes), inflation)
+            grown = as_model(
+                fits, weights, method, spec, model.classes, None, getattr(model, "inflation", 1.0)
+            )
+            # Leave-one-out would flatter neurons that the response chose, so those keep their calibration.
+            grown._attach(model._calibration if spec.raw else None, state)
+        self._keep(grown, {})
+        return self
 
-    def _keep(
-        self,
-        fits: list[Fit],
-        weights: Array,
-        method: str | None,
-        state: IncrementalState,
-        outputs: Sequence[Any],
-        are_classes: bool,
-        inflation: float,
-    ) -> None:
-        rows, classes = state.sample.rows, tuple(outputs) if are_classes else None
-        names = list(getattr(self, "feature_names_in_", [f"x{k}" for k in range(rows.inputs)]))
-        spec = numeric_spec(names, ["y"] if classes else outputs, state.sample.count)
-        has_rows = state.sample.is_complete and isinstance(rows.X, np.ndarray)
-        data = Data(rows.X, rows.y, classes, rows.weights) if has_rows else None
-        self.model_: Any = as_model(fits, weights, method, spec, classes, data, inflation)
-        self.model_._attach(None, state)
-
-    def _checked(self, X: Any) -> Any:
+    def _design(self, X: Any) -> tuple[Any, Array | None]:
         check_is_fitted(self)
-        return validate_data(self, X, reset=False, **ARRAYS)
+        return inputs.coded(self, self.model_.spec, X)
 
-    def _scores(self, X: Any) -> Array:
-        X = self._checked(X)
-        with working("predict", self.n_jobs):
-            return self.model_._scores(X)
+
+def _formula(responses: Sequence[str], spec: Spec) -> str:
+    """The two-sided formula that a model shows."""
+    left = responses[0] if len(responses) == 1 else f"cbind({', '.join(responses)})"
+    return f"{left} ~{spec.formula.partition('~')[2]}" if spec.is_plain else spec.formula

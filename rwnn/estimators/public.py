@@ -7,35 +7,35 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_array, column_or_1d
 
 from .._utils import Array, checks
 from .._utils.parallel import working
-from ..data.rows import Rows, dense
+from ..data.rows import dense
 from ..formula.newdata import index_of
-from ..formula.training import class_targets
-from ..formula.values import as_level
+from ..formula.response import class_targets
+from ..formula.values import Level, as_level
 from ..model.answers import interval_frame
-from .base import ARRAYS, NetworkEstimator
+from .base import NetworkEstimator
 
 
-def _weights(sample_weight: Any, rows: int) -> Array | None:
-    if sample_weight is None:
-        return None
-    return checks.row_weights(
-        np.full(rows, sample_weight) if checks.is_number(sample_weight) else sample_weight, rows
-    )
+def _checked_y(y: Any, **options: Any) -> Any:
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    return check_array(y, ensure_2d=False, input_name="y", **options)
 
 
 class RWNNRegressor(RegressorMixin, NetworkEstimator):
     """Random weight neural network regression, which tunes itself when given no arguments.
 
-    With `n_hidden`, `activation`, `lnorm`, `standardize`, `autoencoder`, `ensemble` and `control` all
-    left alone, it fits a small stack of networks whose hidden weights follow the data. Setting any of
-    them fits exactly the network that they describe.
+    Unless `n_hidden`, `lambda_`, `activation`, `lnorm`, `standardize`, `autoencoder`, `ensemble` or
+    `control` is set, it fits the model of `auto_rwnn`, which takes missing values. Setting any of them
+    fits exactly the network that they describe. Either takes frames with text, categories and dates.
 
     Parameters
     ----------
@@ -43,6 +43,10 @@ class RWNNRegressor(RegressorMixin, NetworkEstimator):
         Neurons per layer; 300 if only other parameters describe the network.
     lambda_ : float or "auto"
         The output layer's penalty; a pair with `autoencoder`, as for `ae_rwnn`.
+    formula : str, optional
+        A one-sided formula on the columns of `X`, such as ``"~ log(a) + g"``. By default, all of them.
+    family : {"gaussian", "binomial", "poisson", "gamma"}, optional
+        As for `rwnn`. It allows ``offset()`` in the formula, and no `ensemble`.
     activation : str or sequence of str, optional
         As for `control_rwnn`.
     lnorm : {"l2", "l1"}
@@ -82,6 +86,8 @@ class RWNNRegressor(RegressorMixin, NetworkEstimator):
         n_hidden: Any = None,
         lambda_: Any = "auto",
         *,
+        formula: str | None = None,
+        family: str | None = None,
         activation: Any = None,
         lnorm: str = "l2",
         standardize: bool = True,
@@ -102,32 +108,29 @@ class RWNNRegressor(RegressorMixin, NetworkEstimator):
         tags.target_tags.multi_output = True
         return tags
 
-    def _training(self, X: Any, y: Any, sample_weight: Any, reset: bool) -> tuple[Rows, bool]:
-        X, y = validate_data(self, X, y, reset, multi_output=True, y_numeric=True, **ARRAYS)
-        return self._rows(
-            X, checks.finite_matrix("y", dense(y)), _weights(sample_weight, X.shape[0])
-        ), y.ndim == 1
+    def _targets(
+        self, y: Any, weights: Array | None, reset: bool, classes: Any
+    ) -> tuple[Array, Array | None]:
+        y = _checked_y(y, accept_sparse="csr", dtype=np.float64)
+        if reset:
+            self._is_flat = y.ndim == 1
+        return checks.matrix("y", dense(y)), weights
 
-    def _first_fit(self, X: Any, y: Any, sample_weight: Any, expect_more: bool) -> Self:
-        with self._unharmed_on_error():
-            rows, self._is_flat = self._training(X, y, sample_weight, reset=True)
-            names = ["y"] if rows.targets == 1 else [f"y{k}" for k in range(rows.targets)]
-            self._fit(rows, names, classes=False, expect_more=expect_more)
-        return self
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit to `X`, a frame or a dense or sparse matrix, and `y`, (rows,) or (rows, responses).
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to `X` (rows, inputs), dense or sparse, and `y` (rows,) or (rows, responses).
+        `groups` is one label per row, or the name of a column of `X`. A group is held out whole.
 
         Examples
         --------
         >>> rw.RWNNRegressor(n_hidden=[8, 4]).fit([[0], [1], [2]], [0, 1, 4]).model_.n_hidden
         (8, 4)
         """
-        return self._first_fit(X, y, sample_weight, expect_more=False)
+        return self._first_fit(X, y, sample_weight, groups)
 
     @available_if(NetworkEstimator._learns_in_batches)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn from one more batch. The first batch fixes the hidden layers and the scaling.
+        """Learn from one more batch. The first batches fix the hidden layers and the scaling.
 
         Examples
         --------
@@ -136,11 +139,8 @@ class RWNNRegressor(RegressorMixin, NetworkEstimator):
         array([1., 4.])
         """
         if not self.__sklearn_is_fitted__():
-            return self._first_fit(X, y, sample_weight, expect_more=True)
-        rows = self._training(X, y, sample_weight, reset=False)[0]
-        checks.matrix("y", rows.y, len(self.model_.outputs))
-        self._extend(rows)
-        return self
+            return self._first_fit(X, y, sample_weight, None, expect_more=True)
+        return self._extend(X, y, sample_weight)
 
     def predict(self, X: Any) -> Array:
         """Predict, in the shape that `y` had.
@@ -150,7 +150,9 @@ class RWNNRegressor(RegressorMixin, NetworkEstimator):
         >>> rw.RWNNRegressor().fit([[0], [1], [2]], [0, 1, 4]).predict([[1.5]]).shape
         (1,)
         """
-        predictions = self._scores(X)
+        design, offset = self._design(X)
+        with working("predict", self.n_jobs):
+            predictions = self.model_._means(design, offset)
         return predictions[:, 0] if self._is_flat else predictions
 
     def predict_interval(self, X: Any, level: float = 0.9) -> pd.DataFrame:
@@ -161,12 +163,12 @@ class RWNNRegressor(RegressorMixin, NetworkEstimator):
         >>> list(rw.RWNNRegressor().fit([[0], [1], [2]], [0, 1, 4]).predict_interval([[1.5]]))
         ['fit', 'lwr', 'upr']
         """
-        inputs, level = self._checked(X), checks.number("level", level, 0, 1, strict=True)
+        (design, offset), level = self._design(X), checks.number("level", level, 0, 1, strict=True)
         model = self.model_
         fits, weights = model._fits()
         with working("predict", self.n_jobs):
             return interval_frame(
-                fits, weights, model._calibrated(), level, model.outputs, inputs, index_of(X)
+                fits, weights, model._calibrated(), level, model.outputs, design, offset, index_of(X)
             )
 
 
@@ -175,7 +177,7 @@ class RWNNClassifier(ClassifierMixin, NetworkEstimator):
 
     Parameters
     ----------
-    n_hidden, lambda_, activation, lnorm, standardize, autoencoder, ensemble
+    n_hidden, lambda_, formula, family, activation, lnorm, standardize, autoencoder, ensemble
         As for `RWNNRegressor`.
     B, epsilon, optimise, folds, control, random_state, n_jobs
         As for `RWNNRegressor`.
@@ -202,6 +204,8 @@ class RWNNClassifier(ClassifierMixin, NetworkEstimator):
         n_hidden: Any = None,
         lambda_: Any = "auto",
         *,
+        formula: str | None = None,
+        family: str | None = None,
         activation: Any = None,
         lnorm: str = "l2",
         standardize: bool = True,
@@ -231,17 +235,28 @@ class RWNNClassifier(ClassifierMixin, NetworkEstimator):
                 [checks.number("class_weight", self.class_weight.get(label, 1), 0) for label in labels]
             )
         checks.choice("class_weight (unless it is a dict)", self.class_weight, ["balanced"])
-        totals = np.bincount(codes, weights, len(labels))
-        return totals.sum() / max(1, np.count_nonzero(totals)) / np.where(totals > 0, totals, 1)
+        present = np.unique(codes if weights is None else codes[weights > 0])
+        balanced = np.ones(len(labels))
+        if len(present):
+            kept = np.isin(codes, present)
+            own = None if weights is None else weights[kept]
+            balanced[present] = compute_class_weight(
+                "balanced", classes=present, y=codes[kept], sample_weight=own
+            )
+        return balanced
 
-    def _training(self, X: Any, y: Any, sample_weight: Any, reset: bool, classes: Any = None) -> Rows:
-        X, y = validate_data(self, X, y, reset=reset, **ARRAYS)
+    def _targets(
+        self, y: Any, weights: Array | None, reset: bool, classes: Any
+    ) -> tuple[Array, Array | None]:
+        y = column_or_1d(_checked_y(y, dtype=None), warn=True)
         check_classification_targets(y)
         present, codes = np.unique(y, return_inverse=True)
         if reset:
             self.classes_ = present if classes is None else unique_labels(classes)
             if len(self.classes_) < 2:
                 raise ValueError("y has only one class. For a first batch, list all of them in classes=.")
+            if self.family is not None:
+                checks.choice("A classifier's family", self.family, ["binomial"])
         position = {label: k for k, label in enumerate(self.classes_.tolist())}
         if new := [label for label in present.tolist() if label not in position]:
             raise ValueError(
@@ -249,32 +264,26 @@ class RWNNClassifier(ClassifierMixin, NetworkEstimator):
                 "List every class in classes= at the first call of partial_fit."
             )
         codes = np.array([position[label] for label in present.tolist()])[codes]
-        weights = _weights(sample_weight, len(codes))
         if self.class_weight is not None:
             weights = self._class_weights(codes, weights)[codes] * (1 if weights is None else weights)
-        return self._rows(X, class_targets(codes, len(position)), weights)
+        return class_targets(codes, len(position)), weights
 
-    def _first_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any, expect_more: bool) -> Self:
-        with self._unharmed_on_error():
-            rows = self._training(X, y, sample_weight, True, classes)
-            self._fit(
-                rows, list(map(as_level, self.classes_.tolist())), classes=True, expect_more=expect_more
-            )
-        return self
+    def _outputs(self, targets: int) -> tuple[tuple[Level, ...] | None, tuple[str, ...]]:
+        return tuple(map(as_level, self.classes_.tolist())), ("y",)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to `X` (rows, inputs), dense or sparse, and the labels `y`.
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit to `X`, a frame or a dense or sparse matrix, and the labels `y`. See `RWNNRegressor.fit`.
 
         Examples
         --------
         >>> rw.RWNNClassifier().fit([[0], [1], [5], [6]], ["b", "b", "a", "a"]).classes_.tolist()
         ['a', 'b']
         """
-        return self._first_fit(X, y, sample_weight, None, expect_more=False)
+        return self._first_fit(X, y, sample_weight, groups)
 
     @available_if(NetworkEstimator._learns_in_batches)
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Learn from one more batch. The first batch fixes the hidden layers, the scaling and the classes.
+        """Learn from one more batch. The first batch fixes the classes.
 
         Pass `classes` with the first batch if it may lack some; a batch with any other class is refused.
 
@@ -287,34 +296,33 @@ class RWNNClassifier(ClassifierMixin, NetworkEstimator):
         if isinstance(self.class_weight, str):
             raise ValueError("class_weight='balanced' needs all rows at once. For partial_fit, pass a dict.")
         if not self.__sklearn_is_fitted__():
-            return self._first_fit(X, y, sample_weight, classes, expect_more=True)
+            return self._first_fit(X, y, sample_weight, None, classes, expect_more=True)
         if classes is not None and not np.array_equal(unique_labels(classes), self.classes_):
             raise checks.refusal(
                 "classes", classes, f"those of the first batch, {checks.shown(self.classes_.tolist())}"
             )
-        self._extend(self._training(X, y, sample_weight, reset=False))
-        return self
+        return self._extend(X, y, sample_weight)
 
     def decision_function(self, X: Any) -> Array:
-        """Each class's score, near +1 for the row's class and -1 otherwise; with two classes, the second's.
+        """The logs of the probabilities; with two classes, the log odds of the second.
 
         Examples
         --------
         >>> rw.RWNNClassifier().fit([[0], [1], [5], [6]], [0, 0, 1, 1]).decision_function([[6]]).shape
         (1,)
         """
-        scores = self._scores(X)
-        return (scores[:, 1] - scores[:, 0]) / 2 if len(self.classes_) == 2 else scores
+        logs = np.log(self.predict_proba(X).clip(min=1e-300))
+        return logs[:, 1] - logs[:, 0] if len(self.classes_) == 2 else logs
 
     def predict(self, X: Any) -> Array:
-        """The class of the largest score.
+        """The class of the largest probability.
 
         Examples
         --------
         >>> rw.RWNNClassifier(random_state=0).fit([[0], [1], [5], [6]], [0, 0, 1, 1]).predict([[6]])
         array([1])
         """
-        best = self._scores(X).argmax(axis=1)
+        best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
     def predict_proba(self, X: Any) -> Array:
@@ -325,8 +333,11 @@ class RWNNClassifier(ClassifierMixin, NetworkEstimator):
         >>> rw.RWNNClassifier().fit([[0], [1], [5], [6]], [0, 0, 1, 1]).predict_proba([[6]]).shape
         (1, 2)
         """
-        scores = self._scores(X)
-        return self.model_._calibrated().probabilities(scores)
+        design, _ = self._design(X)
+        with working("predict", self.n_jobs):
+            scores, calibration = self.model_._scores(design), self.model_._known_calibration()
+            # A single row or group leaves nothing to calibrate on.
+            return calibration.probabilities(design, scores) if calibration else softmax(scores, axis=1)
 
 
 # Pickles name a class by its module. Naming the package keeps them valid when files move.

@@ -1,25 +1,40 @@
-"""The path that every fitter takes: from a formula and data, through a method, to a model."""
+"""The path that every formula fitter takes: from a formula and data, through a method, to a model."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from .._utils import checks
 from .._utils.caller import callers_scope
 from .._utils.parallel import working
-from ..data.rows import RowSet
+from ..data.groups import group_keys
+from ..data.rows import Rows, RowSet
 from ..formula.newdata import is_dask
 from ..formula.spec import Spec
 from ..formula.table import Table, columns_of
 from ..formula.training import learn
+from ..formula.values import Level
 from ..model.objects import as_model
 from ..model.parts import Data
 from ..random import seeded
+from ..solvers.families import checked_response
+from ..solvers.incremental import IncrementalState
 from .methods import Method
 from .settings import Settings
 
 _SHORT_TYPES = {"r": "regression", "reg": "regression", "c": "classification", "class": "classification"}
+_ROWS_CALIBRATED_FROM_DASK = 10_000
+
+
+class Design(NamedTuple):
+    """What a formula made of the data. `data` is None for a Dask frame."""
+
+    spec: Spec
+    classes: tuple[Level, ...] | None
+    rows: RowSet
+    data: Data | None
 
 
 class Call(NamedTuple):
@@ -29,46 +44,76 @@ class Call(NamedTuple):
     formula: str
     data: Any
     type: str | None
+    groups: Any
     sample_weight: Any
     seed: int | None
     n_jobs: int | None
     progress: bool | None
 
-    def fit(self, settings: Settings, method: Method) -> Any:
-        if not isinstance(self.formula, str):
-            raise checks.refusal("formula", self.formula, "a string such as 'y ~ x1 + x2'")
+    def _kind(self, family: str | None) -> str | None:
+        """The kind of response that `type` and the family ask for."""
         kind = self.type
         if kind is not None:
             kind = checks.choice("type", kind, ("regression", "classification"), _SHORT_TYPES)
-        scope = callers_scope()
-        with seeded(self.seed), working(self.name, self.n_jobs, self.progress):
-            data = None
-            rows: RowSet
+        if family is None or (family == "binomial" and kind):
+            return kind
+        if kind == "classification":
+            raise checks.refusal("family", family, "'binomial' or left out, for a classification")
+        return "either" if family == "binomial" else "regression"
+
+    def design(self, family: str | None, keep_variables: bool, raw: bool = False) -> Design:
+        """Read the formula against the data. `raw` keeps missing values and level codes in the design."""
+        if not isinstance(self.formula, str):
+            raise checks.refusal("formula", self.formula, "a string such as 'y ~ x1 + x2'")
+        with callers_scope() as scope:
+            read = partial(
+                learn, self.formula, scope=scope, kind=self._kind(family), raw=raw, offsets=bool(family)
+            )
             if is_dask(self.data):
                 from ..data.partitioned import training_rows
 
-                spec, classes, rows = training_rows(self.formula, self.data, scope, kind, self.sample_weight)
-            else:
-                spec, data = self._in_memory(scope, kind, settings.control.include_data)
-                classes, rows = data.C, data.rows
-            fits, weights = method.fit(settings, rows)
-        return as_model(
-            fits, weights, method.name, spec, classes, data if settings.control.include_data else None
-        )
-
-    def _in_memory(
-        self, scope: Mapping[str, Any], kind: str | None, keep_variables: bool
-    ) -> tuple[Spec, Data]:
-        columns = {} if self.data is None else columns_of(self.data)
-        if columns is None:
-            raise checks.refusal("data", self.data, "a data frame, a dict of columns or None")
-        table = Table(columns)
-        excluded = (self.sample_weight,) if isinstance(self.sample_weight, str) else ()
-        training = learn(self.formula, table, scope, kind, self.data is not None, excluded)
+                training, rows = training_rows(read, self.formula, self.data, self.sample_weight, self.groups)
+                rows = rows.transform(partial(checked_response, family, training.classes is not None))
+                rows = replace(rows, targets=1) if family == "binomial" and not training.classes else rows
+                return Design(_spec_of(training.spec, rows, training.classes), training.classes, rows, None)
+            columns = {} if self.data is None else columns_of(self.data)
+            if columns is None:
+                raise checks.refusal("data", self.data, "a data frame, a dict of columns or None")
+            table = Table(columns)
+            named = tuple(column for column in (self.sample_weight, self.groups) if isinstance(column, str))
+            training = read(source=table, has_data=self.data is not None, excluded=named)
         assert training.evaluated is not None
-        X, y, kept = training.arrays(training.evaluated)
+        X, y, kept, offset = training.arrays(training.evaluated)
         weights = None if self.sample_weight is None else table.weights(self.sample_weight, kept)
-        if weights is not None and not weights.any():
+        groups = None if self.groups is None else group_keys(self.groups, table, kept)
+        coded = checked_response(
+            family, training.classes is not None, Rows(X, y, weights, None, groups, offset)
+        )
+        if not coded.row_weights.any():
             raise ValueError("sample_weight is zero in every row that can be used.")
-        variables = training.variables(table, X, kept) if keep_variables else {}
-        return training.spec, Data(X, y, training.classes, weights, variables)
+        data = Data.of(coded, training.classes, training.variables(table, X, kept) if keep_variables else {})
+        return Design(_spec_of(training.spec, coded, training.classes), training.classes, data.rows, data)
+
+    def fit(self, settings: Settings, method: Method) -> Any:
+        """The model that `method` fits to the data."""
+        keeps_data = settings.control.include_data
+        with seeded(self.seed), working(self.name, self.n_jobs, self.progress):
+            spec, classes, rows, data = self.design(settings.objective.family, keeps_data)
+            fits, weights = method.fit(settings, rows)
+            model = as_model(fits, weights, method.name, spec, classes, data if keeps_data else None)
+            if data is None and settings.control.include_estimate:
+                # Dask's rows will be gone, so the model is calibrated now, on a sample that is not kept.
+                model._attach(
+                    None, IncrementalState.of(fits, rows, None, bool(classes), _ROWS_CALIBRATED_FROM_DASK)
+                )
+                model._attach(model._known_calibration())
+        return model
+
+
+def _spec_of(spec: Spec, rows: RowSet, classes: tuple[Level, ...] | None) -> Spec:
+    """The spec, naming only the successes where those and the failures have become one share."""
+    return (
+        spec
+        if classes or len(spec.responses) == rows.targets
+        else replace(spec, responses=spec.responses[:1])
+    )

@@ -21,6 +21,7 @@ def bag_rwnn(
     type: str | None = None,
     control: ControlLike = None,
     *,
+    groups: Any = None,
     sample_weight: Any = None,
     seed: int | None = None,
     n_jobs: int | None = None,
@@ -30,7 +31,7 @@ def bag_rwnn(
 
     Parameters
     ----------
-    formula, data, n_hidden, type, control, sample_weight, seed, n_jobs, progress
+    formula, data, n_hidden, type, control, groups, sample_weight, seed, n_jobs, progress
         As for `rwnn`.
     lambda_ : float, "auto" or a pair of them
         As for `rwnn`, or with `method` as for `ae_rwnn`. With "auto", each member chooses its own.
@@ -60,7 +61,9 @@ def bag_rwnn(
     """
     fitter = methods.ensemble("bagging", B)
     settings = Settings.of(n_hidden, lambda_, method, control)
-    return Call("bag_rwnn", formula, data, type, sample_weight, seed, n_jobs, progress).fit(settings, fitter)
+    return Call("bag_rwnn", formula, data, type, groups, sample_weight, seed, n_jobs, progress).fit(
+        settings, fitter
+    )
 
 
 def boost_rwnn(
@@ -74,6 +77,7 @@ def boost_rwnn(
     type: str | None = None,
     control: ControlLike = None,
     *,
+    groups: Any = None,
     sample_weight: Any = None,
     seed: int | None = None,
     n_jobs: int | None = None,
@@ -83,8 +87,10 @@ def boost_rwnn(
 
     Parameters
     ----------
-    formula, data, n_hidden, lambda_, B, method, type, control, sample_weight, seed, n_jobs, progress
+    formula, data, n_hidden, lambda_, B, method, type, control
         As for `bag_rwnn`.
+    groups, sample_weight, seed, n_jobs, progress
+        As for `rwnn`.
     epsilon : float
         Each member's weight: the learning rate, above 0 and at most 1.
 
@@ -104,7 +110,7 @@ def boost_rwnn(
     """
     fitter = methods.ensemble("boosting", B, epsilon=epsilon)
     settings = Settings.of(n_hidden, lambda_, method, control)
-    return Call("boost_rwnn", formula, data, type, sample_weight, seed, n_jobs, progress).fit(
+    return Call("boost_rwnn", formula, data, type, groups, sample_weight, seed, n_jobs, progress).fit(
         settings, fitter
     )
 
@@ -121,6 +127,7 @@ def stack_rwnn(
     type: str | None = None,
     control: ControlLike = None,
     *,
+    groups: Any = None,
     sample_weight: Any = None,
     seed: int | None = None,
     n_jobs: int | None = None,
@@ -130,8 +137,10 @@ def stack_rwnn(
 
     Parameters
     ----------
-    formula, data, n_hidden, lambda_, B, method, type, control, sample_weight, seed, n_jobs, progress
+    formula, data, n_hidden, lambda_, B, method, type, control
         As for `bag_rwnn`.
+    groups, sample_weight, seed, n_jobs, progress
+        As for `rwnn`.
     optimise : bool
         Choose the weights, non-negative and summing to 1, that minimise the cross-validated squared
         error. Otherwise they are equal.
@@ -156,7 +165,7 @@ def stack_rwnn(
     """
     fitter = methods.ensemble("stacking", B, optimise=optimise, folds=folds)
     settings = Settings.of(n_hidden, lambda_, method, control)
-    return Call("stack_rwnn", formula, data, type, sample_weight, seed, n_jobs, progress).fit(
+    return Call("stack_rwnn", formula, data, type, groups, sample_weight, seed, n_jobs, progress).fit(
         settings, fitter
     )
 
@@ -165,11 +174,12 @@ def ed_rwnn(
     formula: str,
     data: Any = None,
     n_hidden: Layers = None,
-    lambda_: Lambda = 0,
+    lambda_: Lambda = None,
     method: str | None = None,
     type: str | None = None,
     control: ControlLike = None,
     *,
+    groups: Any = None,
     sample_weight: Any = None,
     seed: int | None = None,
     n_jobs: int | None = None,
@@ -177,9 +187,12 @@ def ed_rwnn(
 ) -> ERWNN:
     """Average the layers of one deep network: member k has an output layer on layer k.
 
+    As in R, a layer sees only the one before it. The paper below also feeds the inputs to every layer and
+    to every output layer, which is ``control={"feed_input": True, "combine_input": True}``.
+
     Parameters
     ----------
-    formula, data, n_hidden, lambda_, method, type, control, sample_weight, seed, n_jobs, progress
+    formula, data, n_hidden, lambda_, method, type, control, groups, sample_weight, seed, n_jobs, progress
         As for `bag_rwnn`.
 
     Returns
@@ -197,6 +210,6 @@ def ed_rwnn(
     [(20,), (20, 15), (20, 15, 10)]
     """
     settings = Settings.of(n_hidden, lambda_, method, control)
-    return Call("ed_rwnn", formula, data, type, sample_weight, seed, n_jobs, progress).fit(
+    return Call("ed_rwnn", formula, data, type, groups, sample_weight, seed, n_jobs, progress).fit(
         settings, methods.ENSEMBLE_DEEP
     )

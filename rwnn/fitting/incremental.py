@@ -5,31 +5,70 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from .._utils.parallel import ordered_map, threads_suit_members
-from ..data.rows import Rows
+from ..data.rows import Rows, joined
 from ..data.sample import RowSample
 from ..solvers.fit import Fit
 from ..solvers.incremental import KEPT_ROWS, IncrementalState
+from ..solvers.problem import Problem
 from ..solvers.regression import own_pass
+from ..solvers.reweighting import reweighted, working_problem
 from ..solvers.summaries import QRFactor
-from ..validation.search import solve
+from ..validation.plan import Plan
+from ..validation.search import Search, solve
+from .settings import fit_output_layer
+
+
+def _approximate_summary(fit: Fit, sample: Rows) -> QRFactor:
+    """A summary whose solution is this fit, and whose curvature is estimated from a weighted sample."""
+    width, penalty = fit.network.width, (fit.objective.lambda_ or 0) * (np.arange(fit.network.width) > 0)
+    gram = working_problem(fit, sample).summarise("gram")[:width, :width]
+    gram = gram + np.diag(penalty + 1e-10 * gram.diagonal() + 1e-12)
+    lower = np.linalg.cholesky(gram)
+    targets = np.linalg.solve(lower, gram @ fit.coefficients + penalty[:, None] * fit.coefficients)
+    return QRFactor(np.hstack([lower.T, targets]))
 
 
 def extended(fits: Sequence[Fit], state: IncrementalState, batch: Rows) -> tuple[list[Fit], IncrementalState]:
-    """The same hidden layers, with output layers that are fitted to the rows so far and to `batch`."""
-    width = fits[0].network.width
+    """The same hidden layers, with output layers that are fitted to the rows so far and to `batch`.
+
+    While every row is kept, they are simply fitted again. After that, the batch is added to the summaries.
+    Under a family those are the quadratic approximation of the earlier rows' deviance, and lambda stays.
+    """
+    old, width, by_class = state.sample, fits[0].network.width, len(state.sample.counts) > 1
     threaded = threads_suit_members((batch.count + 10 * width) * width)
+    objectives = [replace(fit.objective, dtype="float64") for fit in fits]
+    is_searched = state.lambda_ is None
+    if not (state.summaries or old.is_complete):
+        state = replace(state, summaries=tuple(_approximate_summary(fit, old.expanded) for fit in fits))
+    if not state.summaries:
+        rows = joined(old.rows, batch)
+        plan = Plan.of(rows, width) if is_searched else None
 
-    def summary(member: int) -> QRFactor:
-        fit = fits[member]
-        return state.factor(member, fit) + own_pass(state.regression(fit), batch)("factor")
+        def refitted(member: int) -> Fit:
+            objective = replace(objectives[member], lambda_=None) if is_searched else objectives[member]
+            return fit_output_layer(fits[member].network, objective, rows, plan, keep_summary=True)
 
-    summaries = tuple(ordered_map(summary, range(len(fits)), len(fits), threaded))
-    sample = replace(state.sample, size=KEPT_ROWS) + RowSample.of(batch, KEPT_ROWS, state.sample.count)
-    grown = replace(state, sample=sample, summaries=summaries)
+        new = list(ordered_map(refitted, range(len(fits)), len(fits), threaded))
+        return new, IncrementalState.of(new, rows, state.lambda_, by_class)
+    sample = old + RowSample.of_batch(batch, KEPT_ROWS, by_class, old.count)
+    plan = Plan.of_sample(sample) if is_searched and objectives[0].family is None else None
 
-    def refitted(member: int) -> Fit:
-        objective = replace(fits[member].objective, lambda_=state.lambda_, dtype="float64")
-        return solve(grown.problem(member, replace(fits[member], objective=objective)))
+    def updated(member: int) -> Fit:
+        fit, objective, earlier = fits[member], objectives[member], state.factor(member)
+        if objective.family is not None:
+            return reweighted(replace(fit, objective=objective), batch, earlier=earlier, count=old.count)
+        factor = earlier + own_pass(state.regression(fit), batch)("factor")
+        if plan is not None:
+            # Folds need rows, so where the plan has any, the sample chooses lambda.
+            on_sample = plan.folds and Search(Problem.of(fit.network, objective, sample.rows), plan)
+            objective = replace(objective, lambda_=on_sample.curve().best if on_sample else None)
+        grown = replace(state, sample=sample, summaries=(factor,))
+        return solve(grown.problem(0, replace(fit, objective=objective)), plan, keep_summary=True)
 
-    return list(ordered_map(refitted, range(len(fits)), len(fits), threaded)), grown
+    new = list(ordered_map(updated, range(len(fits)), len(fits), threaded))
+    return new, replace(
+        state, sample=sample, summaries=tuple(fit.summary for fit in new if fit.summary is not None)
+    )

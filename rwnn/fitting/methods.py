@@ -17,17 +17,20 @@ from .._utils.caller import warn
 from .._utils.memory import require_memory
 from .._utils.parallel import ordered_map, threads_suit_members
 from ..data.rows import Rows, RowSet
+from ..data.sample import RowSample
 from ..network.draws import RandomWeights
 from ..network.layers import Network
 from ..random import current
 from ..solvers.boosting import chain
 from ..solvers.fit import Fit
 from ..solvers.problem import Problem
-from ..solvers.regression import Regression, fold_passes, shared_pass
+from ..solvers.regression import FoldSummaries, Regression, shared_pass
 from ..solvers.stacking import simplex_weights
 from ..solvers.summaries import QRFactor
+from ..validation.plan import MANY_ROWS, Plan
 from ..validation.search import solve
-from .settings import Settings
+from ..validation.units import UnitFolds
+from .settings import Settings, response_scales
 
 Result = TypeVar("Result")
 # A method gives the fitted networks and their weights in the prediction.
@@ -106,12 +109,20 @@ def _optimised_stack(settings: Settings, rows: RowSet, B: int, folds: int) -> tu
     width = 1 + rows.inputs + sum(settings.n_hidden) + rows.targets
     size = folds * width * (4 * width + B * rows.targets) + 4 * B * B
     require_memory(f"folds={folds:,} with B={B:,}", size)
-    folded, count = rows.folded(current(), folds), rows.count - rows.count // folds
+    folded, scales = rows.folded(current(), folds), np.ones(rows.targets)
+    plan, is_as_r = settings.plan or Plan.of(rows, width), settings.objective.r_compat
+    if plan.units.kind == "groups" or not (is_as_r or plan.units.kind in ("rows", "grid")):
+        unit_folds = UnitFolds.of(plan.units, RowSample.of(rows, MANY_ROWS).rows, folds)
+        folded, folds = rows.transform(lambda part: part.in_folds(unit_folds(part))), max(unit_folds.count, 2)
+    if not (is_as_r or plan.are_classes or rows.targets == 1):
+        scales = response_scales(rows) / response_scales(rows).max()
+    count = rows.count - rows.count // folds
 
     def member(weights: RandomWeights) -> tuple[Fit, list[Array]]:
         regression = Regression.of(settings.network(weights, folded), settings.objective, folded)
-        *without_each, whole = fold_passes(regression, folded, folds)
-        fit = solve(Problem(regression, settings.objective, folded, whole))
+        summaries = FoldSummaries(regression, folded, folds)
+        fit = solve(Problem(regression, settings.objective, folded, summaries.whole), settings.plan)
+        without_each = map(summaries.without, range(folds))
         problems = (Problem(regression, fit.objective, None, part, count) for part in without_each)
         return fit, [problem.solve(fit.objective.lambda_ or 0).coefficients for problem in problems]
 
@@ -125,7 +136,7 @@ def _optimised_stack(settings: Settings, rows: RowSet, B: int, folds: int) -> tu
             for part, coefficients in zip(parts, refits):
                 own[:, part] = coefficients.T @ features[:, part]
         errors -= block.y.T
-        errors *= np.sqrt(block.row_weights)
+        errors *= np.sqrt(block.row_weights) / scales[:, None]
         return QRFactor.of(errors.reshape(B, -1))
 
     errors = folded.total(held_out_errors, width + B * rows.targets)
@@ -143,16 +154,20 @@ def _ensemble_deep(settings: Settings, rows: RowSet) -> tuple[list[Fit], Array]:
     if not settings.control.include_estimate:
         return [Fit.unestimated(network, settings.objective) for network in networks], weights
 
-    def members_columns(Z: Array, block: Rows) -> Iterator[Array]:
+    regression = Regression.of(deep, settings.objective, rows)
+
+    def members_columns(block: Rows, dtype: Any) -> Iterator[Array]:
+        Z = regression.weighted(block, dtype)
         shared, targets = Z[: deep.direct_links.stop], Z[deep.width :]
         return (np.concatenate([shared, Z[place], targets]) for place in deep.layer_features)
 
-    regression = Regression.of(deep, settings.objective, rows)
-    summaries = shared_pass(regression, rows, members_columns)
+    summaries = shared_pass(rows, regression.values_per_row, members_columns)
 
     def member(depth: int, network: Network) -> Fit:
         own = replace(regression, network=network)
-        return solve(Problem(own, settings.objective, rows, lambda kind: summaries(kind)[depth]), True)
+        return solve(
+            Problem(own, settings.objective, rows, lambda kind: summaries(kind)[depth]), settings.plan, True
+        )
 
     return [member(depth, network) for depth, network in enumerate(networks)], weights
 

@@ -21,10 +21,12 @@ def rwnn(
     formula: str,
     data: Any = None,
     n_hidden: Layers = None,
-    lambda_: Lambda = 0,
+    lambda_: Lambda = None,
     type: str | None = None,
     control: ControlLike = None,
     *,
+    family: str | None = None,
+    groups: Any = None,
     sample_weight: Any = None,
     seed: int | None = None,
     n_jobs: int | None = None,
@@ -39,13 +41,20 @@ def rwnn(
     data : frame or dict of columns, optional
         A pandas, polars, Arrow or Dask frame. Names that are not columns come from the caller's scope.
     n_hidden : int or sequence of int
-        Neurons per layer. Required.
-    lambda_ : float or "auto"
-        The penalty on the output weights. "auto" chooses it by leave-one-out.
+        Neurons per layer. It is required; `auto_rwnn` chooses its own.
+    lambda_ : float or "auto", optional
+        The penalty on the output weights; 0 is least squares. Left out, it is "auto", which chooses it
+        by held-out error, or with `r_compat` it is R's 0.
     type : {"regression", "classification"}, optional
         By default a numeric response is a regression, and any other a classification.
     control : dict or Control, optional
         See `control_rwnn`.
+    family : {"gaussian", "binomial", "poisson", "gamma"}, optional
+        Minimise this family's deviance, as R's ``glm`` does, and allow ``offset()`` in the formula. The
+        links are the identity, the logit and, for the last two, the log. Left out, it is least squares.
+    groups : str or array, optional
+        The rows that belong together, such as those of one subject: a column's name, which ``.`` then
+        leaves out, or one label per row. A group is always held out whole.
     sample_weight : array or str, optional
         What multiplies each row's loss: one number per row of `data`, or the name of a column,
         which ``.`` then leaves out.
@@ -80,8 +89,8 @@ def rwnn(
     >>> bool(model.residuals().std() < 0.03)
     True
     """
-    settings = Settings.of(n_hidden, lambda_, None, control)
-    return Call("rwnn", formula, data, type, sample_weight, seed, n_jobs, progress).fit(
+    settings = Settings.of(n_hidden, lambda_, None, control, family)
+    return Call("rwnn", formula, data, type, groups, sample_weight, seed, n_jobs, progress).fit(
         settings, methods.SINGLE
     )
 
@@ -95,6 +104,7 @@ def ae_rwnn(
     type: str | None = None,
     control: ControlLike = None,
     *,
+    groups: Any = None,
     sample_weight: Any = None,
     seed: int | None = None,
     n_jobs: int | None = None,
@@ -104,10 +114,10 @@ def ae_rwnn(
 
     Parameters
     ----------
-    formula, data, n_hidden, type, control, sample_weight, seed, n_jobs, progress
+    formula, data, n_hidden, type, control, groups, sample_weight, seed, n_jobs, progress
         As for `rwnn`.
     lambda_ : float, "auto" or a pair of them
-        The penalties of (auto-encoder, output layer). One value v means (1, v), and None (1, 0).
+        The penalties of (auto-encoder, output layer). One value v means (1, v). The default is (1, "auto").
     method : {"l1", "l2"}
         The auto-encoder's penalty; "l1" makes the hidden weights sparse.
 
@@ -126,6 +136,6 @@ def ae_rwnn(
     0.01
     """
     settings = Settings.of(n_hidden, lambda_, checks.choice("method", method, ("l1", "l2")), control)
-    return Call("ae_rwnn", formula, data, type, sample_weight, seed, n_jobs, progress).fit(
+    return Call("ae_rwnn", formula, data, type, groups, sample_weight, seed, n_jobs, progress).fit(
         settings, methods.SINGLE
     )

@@ -10,20 +10,45 @@ import numpy as np
 from .. import options
 from .._utils import Array, checks
 from .._utils.memory import require_memory
+from .._utils.moments import Moments
 from ..control import Control, control_rwnn, distribution, given_settings, layer_sizes
 from ..data.rows import RowSet
 from ..network.draws import Distribution, RandomWeights, draw, orthogonalised
 from ..network.layers import Layer, Network
 from ..network.scaling import Scaling, standardizing
+from ..solvers.families import FAMILIES
 from ..solvers.fit import Fit, Objective
 from ..solvers.problem import Problem
 from ..solvers.regression import Regression
+from ..validation.family_search import solve_family
+from ..validation.plan import Plan
 from ..validation.search import solve
 
 
-def _lambdas(lambda_: Any, pretrained: bool) -> list[float | None]:
-    """(auto-encoder, output); None stands for "auto"."""
-    given = [0.0] if lambda_ is None else checks.entries(lambda_)
+def response_scales(rows: RowSet) -> Array:
+    """Each response's standard deviation, or 1 if it is constant."""
+    with np.errstate(all="ignore"):
+        moments = rows.total(lambda block: Moments.of(block.y.T, block.weights), rows.targets)
+    spread = np.sqrt(moments.squares / moments.weight)
+    return np.where(moments.varies(spread) & np.isfinite(spread), spread, 1)
+
+
+def checked_family(family: Any) -> str | None:
+    return None if family is None else checks.choice("family", family, FAMILIES)
+
+
+def fit_output_layer(
+    network: Network, objective: Objective, rows: RowSet, plan: Plan | None, keep_summary: bool = False
+) -> Fit:
+    """Fit an output layer by least squares or under a family, choosing lambda if that is left open."""
+    if objective.family is not None:
+        return solve_family(network, objective, rows, plan)
+    return solve(Problem.of(network, objective, rows), plan, keep_summary)
+
+
+def _lambdas(lambda_: Any, pretrained: bool, r_compat: bool) -> list[float | None]:
+    """The lambdas of the auto-encoder and of the output layer. None stands for "auto"."""
+    given: list[Any] = [0.0 if r_compat else "auto"] if lambda_ is None else checks.entries(lambda_)
     if not 1 <= len(given) <= 1 + pretrained:
         allowed = "one or two values" if pretrained else "one value, unless an auto-encoder's method is given"
         raise checks.refusal("lambda_", lambda_, allowed)
@@ -44,20 +69,35 @@ class Settings(NamedTuple):
     distribution: Distribution
     objective: Objective
     pretraining: Objective | None
-    scaling: Scaling | None = None  # It is known once there are rows.
+    expect_more: bool = False  # Whether these rows are only the first batch.
+    # These two are known once there are rows.
+    scaling: Scaling | None = None
+    plan: Plan | None = None
 
     @staticmethod
-    def of(n_hidden: Any, lambda_: Any, method: Any, control: Any) -> Settings:
+    def of(n_hidden: Any, lambda_: Any, method: Any, control: Any, family: Any = None) -> Settings:
+        """Check the arguments. Unless `r_compat` is set, those left out take our safe defaults."""
         settings = given_settings(control)
         in_control = settings.pop("n_hidden", None)
+        if n_hidden is None and in_control is None:
+            allowed = "the number of neurons, or a list with one per layer (auto_rwnn chooses its own)"
+            raise checks.refusal("n_hidden", None, allowed)
         sizes = layer_sizes(in_control if n_hidden is None else n_hidden)
         checked = control_rwnn(n_hidden=sizes, **settings)
         if method is not None:
             method = checks.choice("method", method, ("l1", "l2"))
-        first, second = _lambdas(lambda_, method is not None)
         r_compat = options.current["r_compat"] if checked.r_compat is None else checked.r_compat
+        first, second = _lambdas(lambda_, method is not None, r_compat)
+        standardize = not r_compat if checked.standardize is None else checked.standardize
         objective = Objective(
-            checked.lnorm, second, checked.bias_output, checked.standardize, r_compat, checked.dtype
+            checked.lnorm,
+            second,
+            checked.bias_output,
+            standardize,
+            r_compat,
+            checked.dtype,
+            checked_family(family),
+            tuned=second is None,
         )
         pretraining = (
             None if method is None else Objective(method, first, False, False, r_compat, checked.dtype)
@@ -71,7 +111,7 @@ class Settings(NamedTuple):
             )
 
     def for_rows(self, rows: RowSet, members: int = 1, layer_by_layer: bool = False) -> Settings:
-        """Check what depends on the data's size, and learn the scaling.
+        """Check what depends on the data's size, and learn the scaling and how to hold rows out.
 
         With `layer_by_layer`, each layer alone is the input of a least-squares problem.
         """
@@ -79,6 +119,7 @@ class Settings(NamedTuple):
         if control.n_features is not None:
             checks.whole("n_features", control.n_features, 1, rows.inputs)
         weights = sum((below + 1) * neurons for below, neurons in zip((rows.inputs, *sizes), sizes))
+        weights += control.feed_input * rows.inputs * sum(sizes[1:])
         seen = max(sizes) if layer_by_layer or self.pretraining else sizes[-1]
         if control.combine_hidden and not layer_by_layer:
             seen = sum(sizes)
@@ -88,14 +129,28 @@ class Settings(NamedTuple):
             lambda: f"n_hidden={checks.shown(list(sizes))}" + f" with B={members:,}" * (members > 1),
             (members + 3) * (weights + columns * rows.targets + 1000) + solving,
         )
-        return self._replace(scaling=standardizing(rows) if control.standardize else None)
+        objective, plan = self.objective, None
+        scaling = standardizing(rows, self.expect_more) if objective.free_constant else None
+        if any(own and own.lambda_ is None for own in (objective, self.pretraining)):
+            plan = Plan.of(rows, columns, objective.is_l1)
+            if objective.is_l1 and objective.lambda_ is None and rows.targets > 1 and not plan.are_classes:
+                objective = replace(objective, penalty_scales=response_scales(rows))
+        return self._replace(objective=objective, scaling=scaling, plan=plan)
 
     def draw(self, inputs: int, r_takes_a_third: bool = False) -> RandomWeights:
         """Draw one network's weights. In R, bagged and stacked members see a third of the inputs."""
         r_compat = self.objective.r_compat
         default = -(-inputs // 3) if r_compat and r_takes_a_third else inputs
         n_features = self.control.n_features or default
-        return draw(self.distribution, inputs, self.n_hidden, self.control.bias_hidden, n_features, r_compat)
+        return draw(
+            self.distribution,
+            inputs,
+            self.n_hidden,
+            self.control.bias_hidden,
+            n_features,
+            r_compat,
+            self.control.feed_input,
+        )
 
     def network(self, drawn: RandomWeights, rows: RowSet) -> Network:
         """Finish a draw with what depends on the rows: orthogonal directions and pre-training."""
@@ -104,22 +159,31 @@ class Settings(NamedTuple):
 
         def so_far() -> Network:
             return Network(
-                rows.inputs, tuple(layers), control.combine_input, control.combine_hidden, self.scaling
+                rows.inputs,
+                tuple(layers),
+                control.combine_input,
+                control.combine_hidden,
+                self.scaling,
+                control.feed_input,
             )
 
         for depth, (weights, bias, activation) in enumerate(
             zip(drawn.matrices, control.bias_hidden, control.activation)
         ):
             if self.distribution.source == "orthogonal":
-                weights = orthogonalised(weights, self.distribution, so_far().up_to(depth), rows)
+                weights = orthogonalised(
+                    weights, self.distribution, so_far().up_to(depth, control.feed_input), rows
+                )
             layer = Layer(weights, bias, "identity" if r_compat and not depth else activation)
-            masked = not depth and len(drawn.unused_inputs)
+            masked = (control.feed_input or not depth) and len(drawn.unused_inputs)
             if masked:
                 layer.incoming[drawn.unused_inputs] = 0
-                if r_compat and bias:
+                if r_compat and bias and not depth:
                     layer.weights[0] = 0
             if self.pretraining:
-                layer = replace(layer, weights=_pretrained(so_far(), layer, self.pretraining, rows))
+                layer = replace(
+                    layer, weights=_pretrained(so_far(), layer, self.pretraining, rows, self.plan)
+                )
                 if masked and not r_compat:
                     layer.incoming[drawn.unused_inputs] = 0
             layers.append(layer)
@@ -129,14 +193,15 @@ class Settings(NamedTuple):
         """Put an output layer on a network, unless `include_estimate` is off."""
         if not self.control.include_estimate:
             return Fit.unestimated(network, self.objective)
-        return solve(Problem.of(network, self.objective, rows), keep_summary)
+        return fit_output_layer(network, self.objective, rows, self.plan, keep_summary)
 
 
-def _pretrained(below: Network, layer: Layer, objective: Objective, rows: RowSet) -> Array:
+def _pretrained(below: Network, layer: Layer, objective: Objective, rows: RowSet, plan: Plan | None) -> Array:
     """Regress the layer's input on its output; the transpose of that decoder is the new layer."""
     network = replace(below, layers=(*below.layers, layer), combine_input=True, combine_hidden=True)
     features = np.arange(network.width)
     *_, incoming, output = (features[place] for place in (network.direct_links, *network.layer_features))
-    targets = np.concatenate([features[: int(layer.bias)], incoming])
+    fed = features[network.direct_links] if network.feed_input and below.layers else features[:0]
+    targets = np.concatenate([features[: int(layer.bias)], fed, incoming])
     regression = Regression(network, len(targets), pick=np.concatenate([features[:1], output, targets]))
-    return solve(Problem(regression, objective, rows)).coefficients[1:].T
+    return solve(Problem(regression, objective, rows), plan).coefficients[1:].T

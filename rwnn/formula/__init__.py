@@ -6,7 +6,8 @@ Training goes through these modules, and `training.learn` leads the way:
 2. `compiler` turns each expression into a `program`, whose steps call R's vocabulary in `functions`.
 3. `model_frame` runs the programs on a `table`, whose `columns` it reads as R's `values`.
 4. `column_stats` counts the missing values and the levels, and `screening` looks for badly read files.
-5. `spec` records each `variable` and term as plain data, and builds the design matrix from them.
+5. `response` and `predictors` fix the classes and the levels.
+6. `spec` records each `variable` and term as plain data, and builds the design matrix from them.
 
-Prediction starts in `newdata`, and repeats steps 3 and 5 with nothing left to learn.
+Prediction starts in `newdata`, and repeats steps 3 and 6 with nothing left to learn.
 """

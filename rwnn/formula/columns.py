@@ -15,11 +15,18 @@ from .._utils import checks
 from .values import Value, as_level, logical, number, text
 
 
+def _zone_unit(zone: Any) -> str:
+    """Return the unit of times in this time zone, which is None for naive times."""
+    return "naive" if zone is None else "utc" if str(zone).upper() in ("UTC", "+00:00") else "zoned"
+
+
 def _days(times: pd.Index) -> Value:
-    """Convert times to days since 1970 in UTC, and durations to days, whatever their unit."""
+    """Convert times to days since 1970 in UTC, and durations to days, whatever their resolution."""
+    unit = "duration"
     if isinstance(times, pd.DatetimeIndex):
+        unit = _zone_unit(times.tz)
         times = times - pd.Timestamp(0, unit="s", tz=None if times.tz is None else "UTC").as_unit(times.unit)
-    return number(times / pd.Timedelta(days=1).as_unit("s"))
+    return number(times / pd.Timedelta(days=1).as_unit("s"), unit=unit)
 
 
 def _from_objects(objects: Any) -> Value:
@@ -37,11 +44,15 @@ def _from_objects(objects: Any) -> Value:
     if all_are(bool, np.bool_):  # This also holds when all are missing, and R's NA is a logical too.
         return Value("logical", coded.per_level(distinct, np.nan))
     if all_are(datetime.timedelta, np.timedelta64):  # NumPy's durations would also pass for integers.
-        return number(coded.per_level(_days(pd.to_timedelta(distinct)).data, np.nan))
+        return number(coded.per_level(_days(pd.to_timedelta(distinct)).data, np.nan), unit="duration")
     if all_are(numbers.Real, decimal.Decimal):
-        return number(coded.per_level(distinct, np.nan))
+        return number(coded.per_level(distinct, np.nan), unit="number")
     if all_are(datetime.date, np.datetime64):
-        return number(coded.per_level(_days(pd.to_datetime(distinct, utc=True)).data, np.nan))
+        units = {_zone_unit(getattr(value, "tzinfo", None)) for value in distinct}
+        if "naive" in units and len(units) > 1:
+            raise ValueError("it mixes times that have a time zone with times that have none")
+        days = _days(pd.to_datetime(distinct, utc=True)).data
+        return number(coded.per_level(days, np.nan), unit=units.pop() if len(units) == 1 else "zoned")
     if all_are(numbers.Complex):
         raise ValueError("it holds complex numbers")
     return text(codes, [value.decode() if isinstance(value, bytes) else str(value) for value in distinct])
@@ -55,7 +66,7 @@ def _from_extension(column: Any) -> Value:
         return Value("ordered" if dtype.ordered else "factor", codes, tuple(map(as_level, dtype.categories)))
     if dtype.kind in "fiub":
         data = column.to_numpy(np.float64, na_value=np.nan)
-        return Value("logical" if dtype.kind == "b" else "number", data)
+        return Value("logical", data) if dtype.kind == "b" else number(data, unit="number")
     if isinstance(dtype, pd.PeriodDtype):
         return _days(pd.PeriodIndex(column).to_timestamp())
     return _days(pd.Index(column)) if isinstance(dtype, pd.DatetimeTZDtype) else _from_objects(column)
@@ -64,14 +75,15 @@ def _from_extension(column: Any) -> Value:
 def _from_array(column: Any) -> Value:
     """Convert anything that NumPy can make an array of. A matrix's columns are named 1, 2 and so on."""
     if isinstance(column, np.ma.MaskedArray):
-        column = column.tolist()  # Masked entries become None.
+        # A masked entry is missing. Times keep their dtype, because as objects they may be integers.
+        column = column.filled(column.dtype.type("NaT")) if column.dtype.kind in "mM" else column.tolist()
     # A list goes in as objects, or one NaN among strings would become the string "nan".
     array = np.atleast_1d(np.asarray(column, object if isinstance(column, list | tuple) else None))
     if array.ndim > 1:
         data = checks.matrix("it", array)
         return number(data, [str(k + 1) for k in range(data.shape[1])])
     if array.dtype.kind in "fiu":
-        return number(array)
+        return number(array, unit="number")
     if array.dtype.kind == "b":
         return logical(array)
     if array.dtype.kind in "mM":
@@ -85,12 +97,18 @@ def _in_pandas_or_numpy(column: Any) -> Any:
         series = nw.from_native(column, series_only=True)
         if series.dtype == nw.Enum:
             return pd.Categorical(series.to_numpy(), series.cat.get_categories().to_list())
+        if isinstance(series.dtype, nw.Datetime) and series.dtype.time_zone:
+            return pd.DatetimeIndex(series.to_numpy(), tz="UTC").tz_convert(series.dtype.time_zone)
         return (series.cast(nw.Float64) if series.dtype.is_integer() else series).to_numpy()
     arrow, dtype = nw.dependencies.get_pyarrow(), getattr(column, "dtype", None)
-    if isinstance(dtype, pd.ArrowDtype) and arrow.types.is_dictionary(dtype.pyarrow_dtype):
+    if isinstance(dtype, pd.ArrowDtype) and (
+        dtype.kind in "mM" or arrow.types.is_dictionary(dtype.pyarrow_dtype)
+    ):
         column = arrow.array(column)
     if arrow is not None and isinstance(column, arrow.Array | arrow.ChunkedArray):
-        return column.to_pandas()
+        if arrow.types.is_dictionary(column.type):  # pandas takes only signed indices.
+            column = column.cast(arrow.dictionary(arrow.int64(), column.type.value_type, column.type.ordered))
+        return column.to_pandas(date_as_object=False)
     return column
 
 

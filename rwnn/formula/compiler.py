@@ -12,9 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.checks import nearest
+from .advice import RANDOM_EFFECTS, unknown_function, unknown_name
 from .columns import as_value
-from .functions import FUNCTIONS, canonical, ufunc_name
+from .functions import BORROWED, FUNCTIONS, canonical, ufunc_name
+from .functions.contrasts import CODINGS, EXAMPLES, coding_name
 from .program import Apply, Column, Step, UserCall, columns_read, constant_of, errors_about, run
 from .sample import Sample
 from .syntax import PREFIX, Call, Chain, Literal, Mistake, Name, Node, deparse
@@ -35,6 +36,14 @@ _NO_TABLE = Table({})
 
 def _is_constant(steps: Steps) -> bool:
     return len(steps) == 1 and isinstance(steps[0], Value)
+
+
+def _constants(options: dict[str, Steps]) -> dict[str, Any]:
+    """Return a call's options as plain data. None of them may read a column."""
+    for key, steps in options.items():
+        if not _is_constant(steps):
+            raise ValueError(f"{key.rstrip('_')!r} must be a constant, not a column")
+    return {key: constant_of(run(tuple(steps), None)) for key, steps in options.items()}
 
 
 def _is_data(thing: Any) -> bool:
@@ -63,6 +72,11 @@ class Compiler:
 
     def variable(self, node: Node) -> tuple[Step, ...]:
         """Compile an expression that must have one value for each row."""
+        if isinstance(node, Chain) and node.operators[0] == "|":
+            # Only conditions are joined by a bare |. Anything else is the notation of lme4 or fixest.
+            for operand, at in zip(node.operands[::-1], (*node.places[::-1], node.places[0])):
+                if self._sample(self._compile(operand)).example.kind != "logical":
+                    raise Mistake(RANDOM_EFFECTS, at)
         steps = self._compile(node)
         if _is_constant(steps):
             rows = self.source.whole and self.source.whole.rows
@@ -104,7 +118,7 @@ class Compiler:
             name, fixed_options = "numpy ufunc", {"name": ufunc}
             if any(node.keywords):
                 raise Mistake(f"{node.function} takes no named arguments in a formula.", node.at)
-        elif name not in FUNCTIONS or " " in node.function:
+        elif name not in FUNCTIONS or " " in node.function or (name in BORROWED and self._is_users(name)):
             return self._user_call(node, as_option)
         elif name == "cbind":
             fixed_options = {
@@ -113,6 +127,8 @@ class Compiler:
         label = _label(node)
         with errors_about(label, node.at):
             value_nodes, option_nodes = FUNCTIONS[name].match(node.arguments, node.keywords)
+        if name == "C" and "contrasts" in option_nodes:
+            fixed_options = {"contrasts": self._contrasts(option_nodes.pop("contrasts"))}
         values, options = [], {}
         for part in value_nodes:
             values.append(self._compile(part, as_option))
@@ -132,31 +148,35 @@ class Compiler:
         elif (found := self.from_scope(node)) is None:
             if name in _NAMED_CONSTANTS:
                 return _NAMED_CONSTANTS[name]
-            raise Mistake(self._unknown(name), node.at)
+            raise Mistake(unknown_name(name, self.source.position), node.at)
         elif as_option or table is None or len(found.data) != table.rows or table.rows == 1:
             return replace(found, data=found.data.copy())  # the caller may change theirs
         else:
+            table.require_aligned(name, self.scope[name])
             value = table.add(name, found)
         levels = value.levels if value.is_factor else ()
-        self._columns[name] = Column(name, value.kind, levels, value.names if len(value.names) > 1 else ())
+        names = value.names if len(value.names) > 1 else ()
+        self._columns[name] = Column(name, value.kind, levels, names, value.unit)
         return self._columns[name]
 
-    def _unknown(self, name: str) -> str:
-        """Return the message for a name that is found nowhere, with its likeliest cause."""
-        if name == ".":
-            return "'.' stands for the other columns only among the terms on the right, not inside a call."
-        message = f"{name!r} is neither a column of the data nor a variable where the model is fitted."
-        for column in self.source.position:
-            for separator in ";\t,":
-                if name in column.replace('"', "").split(separator):
-                    advice = f"read the file with sep={separator!r}"
-                    return f"{message} The column {column!r} looks like several: {advice}."
-        if self.source.position and all(
-            column.startswith("Unnamed: ") for column in list(self.source.position)[1:2]
-        ):
-            advice = nearest(name, self.source.position)
-            return message + (advice or " If the file has lines above its header, read it with skiprows=.")
-        return message + nearest(name, self.source.position)
+    def _contrasts(self, node: Node) -> dict[str, Any]:
+        """Read the second argument of `C()`, such as `Sum` or `Treatment('b')`, as a spelling and options."""
+        call = node if isinstance(node, Call) else Call(deparse(node).strip('"'), (), (), node.at)
+        try:
+            if (name := coding_name(call.function)) is None:
+                raise ValueError("it is not a known coding")
+            _, option_nodes = CODINGS[name].match(call.arguments, call.keywords)
+        except ValueError as error:
+            raise Mistake(f"{_label(node)}: {error}. {EXAMPLES}.", node.at) from None
+        steps = {key: self._compile(part, as_option=True) for key, part in option_nodes.items()}
+        with errors_about(_label(node), node.at):
+            return {"spelling": call.function, **_constants(steps)}
+
+    def _is_users(self, name: str) -> bool:
+        """Tell whether the caller has a function of this name that is not patsy's or formulaic's."""
+        function = self.scope.get(name)
+        package = str(getattr(function, "__module__", "")).partition(".")[0]
+        return callable(function) and package not in ("patsy", "formulaic")
 
     def _operator(self, symbol: str, left: Steps, right: Steps, at: int) -> Steps:
         """Compile an infix operator. As in R, `:` crosses two factors and otherwise makes a sequence."""
@@ -185,10 +205,7 @@ class Compiler:
         function, options = FUNCTIONS[name], dict(fixed_options or {})
         constant = all(map(_is_constant, values))
         with errors_about(label, at):
-            for key, steps in option_steps.items():
-                if not _is_constant(steps):
-                    raise ValueError(f"{key.rstrip('_')!r} must be a constant, not a column")
-                options[key] = constant_of(run(tuple(steps), None))
+            options |= _constants(option_steps)
             if function.constants_only and not constant:
                 raise ValueError("it joins constants; cbind() joins columns")
             if function.learn:
@@ -219,16 +236,11 @@ class Compiler:
         """Compile a call of the user's own function, and check that it treats each row on its own."""
         function, label = self.scope.get(node.function), _label(node)
         if canonical(node.function) == "offset":
-            raise Mistake(
-                "offset() has no meaning in these networks. Subtract it from the response.", node.at
-            )
+            raise Mistake("offset() is a term of its own, and cannot stand inside an expression.", node.at)
         if node.function == "I":
             raise Mistake("I() takes one argument.", node.at)
-        if not callable(function):
-            known = [name for name in FUNCTIONS if name[0].isalpha() and " " not in name]
-            raise Mistake(
-                f"The function {node.function!r} is not known.{nearest(node.function, known)}", node.at
-            )
+        if function is None or not self._is_users(node.function):
+            raise Mistake(unknown_function(node.function, self.source.position), node.at)
         arguments = []
         for part in node.arguments:
             arguments.append(self._compile(part, as_option))

@@ -18,7 +18,7 @@ from .columns import as_value
 from .functions import FUNCTIONS
 from .syntax import Mistake
 from .table import Table
-from .values import Level, Value, number
+from .values import DATE_UNITS, UNITS, Level, Value, number
 
 _WORDS = {"number": "numbers", "logical": "True and False", "text": "text"}
 
@@ -27,13 +27,15 @@ _WORDS = {"number": "numbers", "logical": "True and False", "text": "text"}
 class Column:
     """A step that reads a column and holds it to the `kind` that it had in training.
 
-    `levels` are those of a categorical, and `names` are those of a matrix's columns.
+    `levels` are those of a categorical, and `names` are those of a matrix's columns. `unit` is one of the
+    `UNITS`, or None if the column's unit is not checked.
     """
 
     name: str
     kind: str = "number"
     levels: tuple[Level, ...] = ()
     names: tuple[str, ...] = ()
+    unit: str | None = None
 
     def _missing(self, rows: int) -> Value:
         """Return a value of this column's kind in which every row is missing."""
@@ -56,6 +58,28 @@ class Column:
             data = data[:, [value.names.index(name) for name in self.names]]
         return number(data, self.names)
 
+    def _require_unit(self, value: Value) -> None:
+        """Refuse numbers in place of dates, and any other change in what the column's numbers stand for."""
+        if self.unit is None or value.unit == self.unit or self.kind != "number":
+            return
+        if value.kind == "number" and value.unit is None:  # The package made these numbers itself.
+            return
+        # Naive times are read as UTC, and times in different zones can be compared.
+        if (self.unit, value.unit) in (("naive", "utc"), ("utc", "zoned"), ("zoned", "utc")):
+            return
+        if value.missing.all() or (self.unit == "number" and value.unit is None):
+            return
+        if self.unit in DATE_UNITS and value.unit in DATE_UNITS:
+            zone = "None" if self.unit == "naive" else "zone"
+            advice = f"Use .dt.tz_localize({zone}) on it."
+        else:
+            function = {"number": "to_numeric", "duration": "to_timedelta"}.get(self.unit, "to_datetime")
+            advice = f"Convert it with pd.{function}, so that it means what it meant in training."
+        found = UNITS[value.unit] if value.unit else _WORDS.get(value.kind, "text")
+        raise ValueError(
+            f"Column {self.name!r} held {UNITS[self.unit]} in training, but now holds {found}. {advice}"
+        )
+
     def read(self, table: Table | None) -> Value:
         """Read the column from a table, or return it with no rows if there is no table."""
         if table is None:
@@ -65,6 +89,7 @@ class Column:
         value = table.column(self.name)
         if value.data.ndim == 2:
             value = Value(value.kind, checks.matrix(f"Column {self.name!r}", value.data, 1)[:, 0])
+        self._require_unit(value)
         if value.kind == self.kind and self.kind in _WORDS:
             return value
         present = value.present()
@@ -173,3 +198,7 @@ def run(program: Program, table: Table | None) -> Value:
 
 def columns_read(program: Program) -> Iterator[Column]:
     return (step for step in program if isinstance(step, Column))
+
+
+def calls_user(program: Program) -> bool:
+    return any(isinstance(step, UserCall) for step in program)

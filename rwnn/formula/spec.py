@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property, reduce
 
@@ -14,9 +15,10 @@ from .._utils import Array
 from .._utils.memory import require_memory
 from .model_frame import Evaluator, ModelFrame
 from .program import Column, columns_read
+from .screening import screen_missing_levels
 from .table import Table
 from .terms import Coded
-from .values import any_per_row, unseen_as_missing
+from .values import unseen_as_missing
 from .variable import Variable
 
 
@@ -30,7 +32,11 @@ class Spec:
     """The recipe for one model's design matrix X, which has no intercept column.
 
     Each of the `terms` is a product of `variables`, and gives X one or more columns. `responses` names the
-    columns of y.
+    columns of y. The `offsets` are not part of X, and their sum is added to the linear predictor.
+
+    X is R's model matrix unless it is `raw`, for a model that deals with missing values and levels itself.
+    A missing value is then NaN in its own columns only, an unseen level is no error, and a term that is one
+    factor is a single column of level codes, as `Variable.code_column` describes.
     """
 
     formula: str
@@ -39,48 +45,86 @@ class Spec:
     responses: tuple[str, ...]
     rows_used: int
     rows_dropped: int
+    raw: bool = False
+    offsets: tuple[Variable, ...] = ()
+    response: Variable | None = None  # How to read y from new rows, unless that takes the user's own code.
+
+    def _coded_factor(self, term: Coded) -> Variable | None:
+        """Return the term's factor if the term is one column of level codes, and otherwise None."""
+        variable = self.variables[term[0][0]]
+        return variable if self.raw and len(term) == 1 and variable.levels is not None else None
 
     def term_width(self, term: Coded) -> int:
-        return math.prod(self.variables[k].width(full) for k, full in term)
+        """Return the number of columns that a term gives X."""
+        return 1 if self._coded_factor(term) else math.prod(self.variables[k].width(full) for k, full in term)
+
+    def _term_columns(self, term: Coded) -> list[str]:
+        """Return R's names for a term's columns, in which its first variable varies fastest."""
+        if factor := self._coded_factor(term):
+            return [factor.label]
+        names = [self.variables[k].column_names(full) for k, full in reversed(term)]
+        return [":".join(reversed(parts)) for parts in itertools.product(*names)]
 
     @cached_property
     def width(self) -> int:
         """The number of columns of X."""
-        return len(self.terms) if self.is_plain else sum(map(self.term_width, self.terms))
+        return len(self.terms) if self._is_numeric else sum(map(self.term_width, self.terms))
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
-        """R's names for the columns of X. Within a term the first variable varies fastest."""
-        return tuple(
-            ":".join(reversed(parts))
-            for term in self.terms
-            for parts in itertools.product(
-                *(self.variables[k].column_names(full) for k, full in reversed(term))
+        """The names of the columns of X."""
+        return tuple(name for term in self.terms for name in self._term_columns(term))
+
+    @cached_property
+    def level_counts(self) -> tuple[int, ...]:
+        """For each column of X, the number of levels if it holds a nominal factor's codes, or else 0."""
+        counts: list[int] = []
+        for term in self.terms:
+            factor = self._coded_factor(term)
+            counts += [len(factor.levels or ()) if factor and factor.is_nominal else 0] * self.term_width(
+                term
             )
+        return tuple(counts)
+
+    @cached_property
+    def is_date(self) -> tuple[bool, ...]:
+        """For each column of X, whether it holds dates or times as days since 1970."""
+        return tuple(
+            len(term) == 1 and self.variables[term[0][0]].is_date
+            for term in self.terms
+            for _ in range(self.term_width(term))
         )
 
     @cached_property
     def inputs(self) -> dict[str, Column]:
-        """The data columns that prediction reads."""
-        return {
-            column.name: column for variable in self.variables for column in columns_read(variable.program)
-        }
+        """The data columns that prediction reads, for X and for the offsets."""
+        programs = (variable.program for variable in self.variables + self.offsets)
+        return {column.name: column for program in programs for column in columns_read(program)}
 
     @cached_property
-    def is_plain(self) -> bool:
-        """Whether X is just the numeric columns, side by side."""
+    def _is_numeric(self) -> bool:
+        """Whether X is just numeric data columns, side by side."""
         each_alone = all(len(term) == 1 and term[0][0] == k for k, term in enumerate(self.terms))
         return each_alone and all(variable.is_plain for variable in self.variables)
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether the columns of X are the `inputs` themselves, so that X is all that prediction needs."""
+        return self._is_numeric and not self.offsets
+
+    @property
+    def _offset_positions(self) -> range:
+        """Where the offsets are in this spec's model frames, which hold them after the variables."""
+        return range(len(self.variables), len(self.variables) + len(self.offsets))
+
     @cached_property
     def _evaluator(self) -> Evaluator:
-        return Evaluator(self.formula, self.variables, range(len(self.variables)))
+        required = tuple(self._offset_positions) if self.raw else None
+        return Evaluator(self.formula, self.variables + self.offsets, range(len(self.variables)), required)
 
     def assemble(self, frame: ModelFrame) -> Array:
-        """Build X, (rows, width), from the values of the variables. A row that misses one may hold
-        anything.
-        """
-        if self.is_plain:
+        """Build X, (rows, width), from the values of the variables."""
+        if self._is_numeric:
             return frame.plain
         rows = len(frame.plain)
         require_memory(f"The design of {rows:,} rows and {self.width:,} columns", rows * self.width)
@@ -89,38 +133,58 @@ class Spec:
         start = 0
         with np.errstate(all="ignore"):
             for term in self.terms:
-                parts = [
-                    plain[k] if k in plain else self.variables[k].encoded(frame.others[k], full)
-                    for k, full in term
-                ]
-                block = reduce(_crossed, parts)
+                if factor := self._coded_factor(term):
+                    block = factor.code_column(frame.others[term[0][0]])
+                else:
+                    parts = [
+                        plain[k] if k in plain else self.variables[k].encoded(frame.others[k], full)
+                        for k, full in term
+                    ]
+                    block = reduce(_crossed, parts)
                 design[start : start + len(block)] = block
                 start += len(block)
         return design.T
 
-    def design(self, table: Table) -> tuple[Array, Array | None]:
-        """Return X for new rows, (rows, width), and a mask of those that miss a value, or None if none
-        does.
-        """
-        frame = self._evaluator(table)
-        self._evaluator.refuse_infinite(frame, frame.others)
-        return self.assemble(frame), frame.incomplete
+    def total_offset(self, frame: ModelFrame) -> Array | None:
+        """Return the sum of the offsets, (rows,), or None if the formula has none."""
+        parts = [frame.others[k].data for k in self._offset_positions]
+        return np.sum(parts, axis=0) if parts else None
 
-    def design_where_possible(self, table: Table) -> Array:
-        """Return X for made-up rows. A row that has an unseen level, or that is not finite, is NaN."""
+    def design(self, table: Table) -> tuple[Array, Array | None]:
+        """Return X, (rows, width), and the offset, (rows,) or None, for new rows.
+
+        Unless the design is raw, a row that misses a value is NaN throughout X.
+        """
+        with unseen_as_missing() if self.raw else nullcontext():
+            frame = self._evaluator(table)
+            self._evaluator.refuse_infinite(frame, frame.others)
+            factors = {k: v for k, v in enumerate(self.variables) if v.levels is not None}
+            for k, factor in factors.items():
+                screen_missing_levels(factor.subject, factor.levels or (), frame.others[k])
+            if self.raw or frame.incomplete is None:
+                return self.assemble(frame), self.total_offset(frame)
+        # An incomplete row has no prediction in any case, so its levels need not have been seen.
+        blanked = {k: frame.others[k].blanked(frame.incomplete) for k in factors}
+        X = self.assemble(ModelFrame(frame.plain, frame.others | blanked))
+        return np.where(frame.incomplete[:, None], np.nan, X), self.total_offset(frame)
+
+    def design_where_possible(self, table: Table) -> tuple[Array, Array | None]:
+        """Return X and the offset for made-up rows, with NaN in place of any error about their values.
+
+        Unless the design is raw, a row that has an unseen level or is not finite is NaN throughout X.
+        """
         with unseen_as_missing():
             frame = self._evaluator(table)
-            X = self.assemble(frame)
-            possible = ~any_per_row(~np.isfinite(X))
-            for k, value in frame.others.items():
-                if self.variables[k].levels is not None:
-                    possible &= self.variables[k].codes(value) >= 0
-        return np.where(possible[:, None], X, np.nan)
+            X, offset = self.assemble(frame), self.total_offset(frame)
+        possible = np.isfinite(X) if self.raw else np.isfinite(X).all(axis=1, keepdims=True)
+        if offset is not None:
+            offset = np.where(np.isfinite(offset), offset, np.nan)
+        return np.where(possible, X, np.nan), offset
 
 
-def numeric_spec(columns: Sequence[str], responses: Sequence[str], rows: int) -> Spec:
+def numeric_spec(columns: Sequence[str], responses: Sequence[str], rows: int, raw: bool = False) -> Spec:
     """Return the spec of a model that was fitted on a matrix with these `columns`."""
     variables = tuple(Variable(name, (Column(name),)) for name in columns)
     terms = tuple(((k, False),) for k in range(len(columns)))
     left = responses[0] if len(responses) == 1 else f"cbind({', '.join(responses)})"
-    return Spec(f"{left} ~ .", variables, terms, tuple(responses), rows, 0)
+    return Spec(f"{left} ~ .", variables, terms, tuple(responses), rows, 0, raw)

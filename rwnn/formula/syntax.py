@@ -89,7 +89,14 @@ _ADVICE = {
     "$": "Pass the frame as data= and use its column names.",
     "[": "Indexing is not supported; make that column in the data.",
     "&&": "Use & for a condition on every row.",
-    "||": "Use | for a condition on every row.",
+    "||": "Use | for a condition on every row. For a random effect, write + factor(k) or pass groups='k'.",
+    "and": "Write & for 'and'.",
+    "or": "Write | for 'or', as in I(a | b).",
+    "not": "Write ! for 'not'.",
+    "in": "Write %in%, as in I(g %in% c('a', 'b')).",
+    "if": "Write ifelse(test, yes, no).",
+    "%": "Write %% for the remainder.",
+    "//": "Write %/% for whole division.",
     "=": "Use == to compare.",
     "<-": "Write '< -' to compare with a negative number.",
     **dict.fromkeys("'\"`", "This quote is never closed."),
@@ -104,7 +111,7 @@ _TOKEN = re.compile(
     |(?P<name>{_PLAIN_NAME})
     |(?P<quoted>`(?:[^`\\]|\\.)*`)
     |(?P<string>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
-    |(?P<symbol>%[^%\s]*%|\*\*|::|&&|\|\||<-|[<>=!]=|.)""",
+    |(?P<symbol>%[^%\s]*%|\*\*|//|::|&&|\|\||<-|[<>=!]=|.)""",
     re.VERBOSE | re.DOTALL,
 )
 
@@ -162,7 +169,10 @@ class _Parser:
         token = self.next
         found = "the end of the formula" if token.kind == "end" else repr(token.text[:40])
         advice = _ADVICE.get(token.text, "")
-        if token.kind == "name" and self.tokens[self.position - 1].kind in ("name", "number"):
+        previous = self.tokens[self.position - 1]
+        if previous.text == "not":
+            advice = _ADVICE["not"]
+        elif not advice and token.kind == "name" and previous.kind in ("name", "number"):
             advice = "Put a name that has spaces or starts with a digit in backticks."
         return Mistake(f"Expected {wanted} but found {found}. {advice}".strip(), token.at)
 
@@ -187,9 +197,20 @@ class _Parser:
         self.depth -= 1
         return node
 
+    def rest(self) -> Node:
+        """Parse an expression that runs to the end of the formula."""
+        node = self.expression(2)
+        if self.next.kind != "end":
+            raise self.unexpected("an operator or the end of the formula")
+        return node
+
     def operand(self) -> Node:
-        """Parse a constant, a name, a call, a bracket, or a prefix operator with its operand."""
-        if self.next.kind in ("end", "symbol") and self.next.text not in ("(", *PREFIX):
+        """Parse a constant, a name, a call, a bracket, or a prefix operator with its operand.
+
+        The spellings of patsy and formulaic become R's here: a list or a tuple is `c()`, braces are `I()`,
+        and `Q('x')` is the name x.
+        """
+        if self.next.kind in ("end", "symbol") and self.next.text not in ("(", "[", "{", *PREFIX):
             raise self.unexpected("a name, a number or '('")
         kind, text, at = self.take()
         if kind == "number":
@@ -199,11 +220,16 @@ class _Parser:
             return Literal(_unescaped(text, at), at)
         if text in PREFIX:
             return Call(text, (self.expression(PREFIX[text], nested=True),), (None,), at)
-        if text == "(":
-            inner = self.expression(2, nested=True)
-            if not self.accept(")"):
-                raise self.unexpected("')'")
-            return Call("(", (inner,), (None,), at)
+        if text == "[":
+            return Call("c", *self.arguments("]"), at)
+        if text in ("(", "{"):
+            inner, closing = self.expression(2, nested=True), ")" if text == "(" else "}"
+            if text == "(" and self.accept(","):
+                others, keywords = self.arguments(")")
+                return Call("c", (inner, *others), (None, *keywords), at)
+            if not self.accept(closing):
+                raise self.unexpected(repr(closing))
+            return Call("(" if text == "(" else "I", (inner,), (None,), at)
         if text in _CONSTANTS:
             return Literal(_CONSTANTS[text], at)
         name = _unescaped(text, at) if kind == "quoted" else text
@@ -215,14 +241,22 @@ class _Parser:
             return Name(name, at)
         if name in ("(", *PREFIX):
             raise Mistake(f"`{name}` cannot be called as a function.", at)
+        arguments, keywords = self.arguments(")")
+        match name, arguments:
+            case "Q", (Literal(str(column)),):
+                return Name(column, at)
+        return Call(name, arguments, keywords, at)
+
+    def arguments(self, closing: str) -> tuple[tuple[Node, ...], tuple[str | None, ...]]:
+        """Parse arguments up to the `closing` bracket, and return them and their names."""
         arguments: list[Node] = []
         keywords: list[str | None] = []
-        while not self.accept(")"):
+        while not self.accept(closing):
             if keywords and not self.accept(","):
-                raise self.unexpected("',' or ')'")
+                raise self.unexpected(f"',' or {closing!r}")
             keywords.append(self.keyword())
             arguments.append(self.expression(2, nested=True))
-        return Call(name, tuple(arguments), tuple(keywords), at)
+        return tuple(arguments), tuple(keywords)
 
     def keyword(self) -> str | None:
         """Take `name =` from the start of an argument and return the name, or None if it has none."""
@@ -241,10 +275,19 @@ def parse(formula: str) -> tuple[Node, Node]:
     left = parser.expression(2)
     if not parser.accept("~"):
         raise parser.unexpected("'~', as in 'y ~ x',")
-    right = parser.expression(2)
-    if parser.next.kind != "end":
-        raise parser.unexpected("an operator or the end of the formula")
-    return left, right
+    return left, parser.rest()
+
+
+def parse_one_sided(formula: str) -> Node:
+    """Return the right side of a formula that must have no response."""
+    parser = _Parser(formula)
+    if not parser.accept("~"):
+        raise Mistake(
+            "An estimator's formula starts with '~' and has no response, as in '~ log(a) + g'. "
+            "Pass the response to fit() as y.",
+            parser.next.at,
+        )
+    return parser.rest()
 
 
 def names_in(node: Node) -> Iterator[Name]:

@@ -19,7 +19,7 @@ from .values import Value, number
 Sum = TypeVar("Sum")
 
 _ROWS_PER_COPY = 8192
-NO_NUMBERS = number([])
+NO_NUMBERS = number([], unit="number")
 
 
 def columns_of(data: Any) -> pd.DataFrame | Mapping[Any, Any] | None:
@@ -33,7 +33,10 @@ def columns_of(data: Any) -> pd.DataFrame | Mapping[Any, Any] | None:
     frame = nw.from_native(data, eager_only=True, pass_through=True)
     if not isinstance(frame, nw.DataFrame):
         return None
-    names = [name for name in frame.columns if not name.startswith("__index_level_")]
+    # An Arrow table that was made from a pandas frame holds the index as columns, and lists them.
+    metadata = getattr(getattr(data, "schema", None), "pandas_metadata", None) or {}
+    index = metadata.get("index_columns", [])
+    names = [name for name in frame.columns if name not in index and not name.startswith("__index_level_")]
     return {name: frame.get_column(name).to_native() for name in names}
 
 
@@ -52,7 +55,7 @@ class Source(Protocol):
         """Apply `function` to each part and add up the results. Lists are added entry by entry."""
 
     def column_levels(self, name: str) -> Value:
-        """Return a value of the column's kind, with all the levels of a categorical. It may have no rows."""
+        """Return a value with the column's kind and unit, and all its levels. It may have no rows."""
 
 
 class Table:
@@ -69,6 +72,7 @@ class Table:
         self._repeated = {name for name, count in Counter(names).items() if count > 1}
         self.rows: int | None = None if self._frame is None else len(self._frame)
         self._values: dict[str, Value] = {}
+        self._first_series: tuple[str, pd.Index] | None = None
 
     @property
     def whole(self) -> Table:
@@ -92,6 +96,27 @@ class Table:
         self._values[name] = value
         return value
 
+    def require_aligned(self, name: str, column: Any) -> None:
+        """Refuse a Series whose index says that its rows are not those of the other columns.
+
+        Rows are paired by position. Loose Series must therefore share one index. Beside a frame, whose own
+        index may be anything, a Series is refused only if it has the frame's labels in another order.
+        """
+        if not isinstance(column, pd.Series):
+            return
+        if self._frame is None:
+            other, index = self._first_series = self._first_series or (repr(name), column.index)
+        else:
+            other, index = "the data frame", self._frame.index
+        if len(index) != len(column) or index.equals(column.index):
+            return
+        if self._frame is None or set(index) == set(column.index):
+            raise ValueError(
+                f"The index of {name!r} differs from that of {other}, and rows are paired by position. "
+                "Put the columns in one pd.DataFrame to pair them by label, or use .to_numpy() on each to "
+                "pair them by position."
+            )
+
     def column(self, name: str) -> Value:
         """Return one column. A name that is absent or repeated is an error."""
         if name in self._values:
@@ -101,9 +126,11 @@ class Table:
         if name in self._repeated:
             raise ValueError(f"The data have more than one column named {name!r}. Rename or drop one.")
         if name in self._numeric and len(self._frame) <= _ROWS_PER_COPY:
-            return self.add(name, Value("number", self._numeric_matrix[self._numeric[name]]))
+            return self.add(name, number(self._numeric_matrix[self._numeric[name]], unit="number"))
         position = self.position[name]
         column = self._columns[position] if self._frame is None else self._frame.iloc[:, position]
+        if self._frame is None:
+            self.require_aligned(name, column)
         try:
             value = column if isinstance(column, Value) else as_value(column)
         except (ValueError, OverflowError) as error:
@@ -117,6 +144,7 @@ class Table:
             if column.is_coded:
                 raise checks.refusal("sample_weight", sample_weight, "the name of a numeric column")
             sample_weight = column.data
+        self.require_aligned("sample_weight", sample_weight)
         return checks.row_weights(sample_weight, self.rows or 0, kept)
 
     @cached_property

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from functools import cache, reduce
 from itertools import chain, groupby
 from operator import mul
@@ -13,7 +13,8 @@ from typing import Any, TypeAlias
 from formulaic.parser import DefaultOperatorResolver
 from formulaic.parser.types import Factor, OrderedSet, Term
 
-from .syntax import Call, Chain, Literal, Mistake, Name, Node, deparse
+from .._utils.caller import warn
+from .syntax import Call, Chain, Literal, Mistake, Name, Node, deparse, names_in
 
 MOST_TERMS = 100_000
 _TERM_OPERATORS = ("+", "-", "*", "/", ":", "^", "%in%")
@@ -49,17 +50,18 @@ def _variable_count(*sets: Terms) -> int:
 class Expansion:
     """The terms of a right side, in which `.` stands for the columns `dot`.
 
-    `variables` lists the response and then each expression in the order in which it first appears, and
+    `variables` lists any response and then each expression in the order in which it first appears, and
     `labels` gives their positions by their text. Each of the `terms` is a tuple of such positions. As in R,
     the terms are sorted by the number of their variables.
     """
 
-    def __init__(self, left: Node, right: Node, dot: Sequence[str] | None) -> None:
+    def __init__(self, left: Node | None, right: Node, dot: Sequence[str] | None) -> None:
         self.variables: list[Node] = []
         self.labels: dict[str, int] = {}
         self.intercept = True
         self.dot = dot
-        self._variable(left)
+        if left is not None:
+            self._variable(left)
         expanded = self._expand(right, adding=True)
         self.terms = sorted((tuple(sorted(int(f.expr) for f in term.factors)) for term in expanded), key=len)
 
@@ -100,7 +102,13 @@ class Expansion:
             )
         terms = self._expand(node.operands[0], adding)
         if node.operators[0] == "^":
-            return self._power(terms, node.operands[1])
+            powers = self._power(terms, node.operands[1])
+            if len(terms) == 1 and all(name.name != "." for name in names_in(node)):
+                warn(
+                    f"Among terms, R reads ^ and ** as interactions, so {deparse(node)} is just "
+                    f"{deparse(node.operands[0])}. For the power, write I({deparse(node)})."
+                )
+            return powers
         others = []
         for symbol, operand in zip(node.operators, node.operands[1:]):
             others.append(self._expand(operand, adding != (symbol == "-")))
@@ -146,7 +154,7 @@ class Expansion:
         return terms
 
 
-def coded(terms: Sequence[tuple[int, ...]], is_factor: Sequence[bool], intercept: bool) -> list[Coded]:
+def coded(terms: Sequence[tuple[int, ...]], factors: Container[int], intercept: bool) -> list[Coded]:
     """Decide for each factor of each term whether it gets contrasts or a column for every level.
 
     By R's rule, it gets contrasts if an earlier term holds the rest of its term. Without an intercept, the
@@ -158,7 +166,7 @@ def coded(terms: Sequence[tuple[int, ...]], is_factor: Sequence[bool], intercept
         parts = []
         for variable in term:
             full = False
-            if is_factor[variable]:
+            if variable in factors:
                 rest = [holding[other] for other in term if other != variable]
                 full = bool(rest) and not set.intersection(*rest)
                 if not intercept:

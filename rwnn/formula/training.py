@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,31 +15,49 @@ from .._utils.memory import require_memory
 from .column_stats import ColumnStats, column_stats
 from .compiler import Compiler
 from .model_frame import Evaluator, ModelFrame
-from .parsed import parse_formula
-from .program import columns_read, run
-from .screening import screen_dot, screen_text
+from .parsed import ParsedFormula, parse_formula
+from .predictors import crossed, require_contrasts, screen_factor, with_levels, with_raw_levels
+from .program import calls_user, run
+from .response import holds_classes, learn_classes, targets, warn_if_like_classes
+from .screening import screen_dot
 from .spec import Spec
-from .syntax import Mistake, Node, locating, names_in
+from .syntax import Mistake, locating, names_in
 from .table import Source, Table
-from .terms import coded
-from .values import Level, Value, sorted_levels
+from .terms import Coded, coded
+from .values import Level, Value
 from .variable import Variable
 
-_MOST_ORDERED_LEVELS = 95  # beyond this, polynomial contrasts are rounding noise
+
+class Arrays(NamedTuple):
+    """The training rows as numbers: X is (rows, width), y is (rows, targets) and `offset` is (rows,).
+
+    `kept` says which rows of the table they are. `offset` is None if the formula has no `offset()`.
+    """
+
+    X: Array
+    y: Array
+    kept: Array | slice
+    offset: Array | None
 
 
-def class_targets(codes: Array, classes: int) -> Array:
-    """Code classes as targets, (rows, classes): +1 in the column of the row's class and -1 elsewhere."""
-    require_memory(f"A response of {len(codes):,} rows and {classes:,} classes", len(codes) * classes)
-    return np.where(codes[:, None] == np.arange(classes), 1.0, -1.0)
+class Predictors(NamedTuple):
+    """What a one-sided formula makes of a table: X is (rows, width), and `offset` is (rows,) or None.
+
+    `variables` holds the data columns behind them, as `Training.variables` gives them.
+    """
+
+    spec: Spec
+    X: Array
+    offset: Array | None
+    variables: dict[str, Value]
 
 
 class Training(NamedTuple):
     """A formula that has learned from its data, and can code any part of them.
 
-    `evaluator` evaluates the response and every variable, including those that a `-` took out, and `used`
-    gives the positions of the spec's variables among them. `evaluated` is the model frame of the whole
-    table, if that is in memory.
+    `evaluator` evaluates the response and every variable, including those that a `-` took out. `used` gives
+    the positions among them of the spec's variables, and then of its offsets. `evaluated` is the model
+    frame of the whole table, if that is in memory.
     """
 
     spec: Spec
@@ -48,122 +66,188 @@ class Training(NamedTuple):
     used: list[int]
     evaluated: ModelFrame | None
 
-    def arrays(self, evaluated: ModelFrame) -> tuple[Array, Array, Array | slice]:
-        """Return X, (kept, width), and y, (kept, targets), of the complete rows, and which rows those are."""
-        kept = slice(None) if evaluated.incomplete is None else np.flatnonzero(~evaluated.incomplete)
+    def design(self, evaluated: ModelFrame, kept: Array | slice) -> tuple[Array, Array | None]:
+        """Return X, (rows, width), and the offset, (rows,) or None, of the `kept` rows."""
         others = {
             new: evaluated.others[old][kept] for new, old in enumerate(self.used) if old in evaluated.others
         }
-        X = self.spec.assemble(ModelFrame(evaluated.plain.T[:, kept].T, others))
-        if not self.spec.is_plain and not checks.all_finite(X):
-            column = self.spec.columns[np.isfinite(X).all(axis=0).argmin()]
-            raise ValueError(f"The design column {column} is infinite. Rescale its variables.")
-        response = evaluated.others[0][kept]
-        if self.classes is not None:
-            return X, class_targets(response.known_codes(self.classes), len(self.classes)), kept
-        return X, np.array(np.atleast_2d(response.data.T).T, order="C"), kept
+        frame = ModelFrame(evaluated.plain.T[:, kept].T, others)
+        X = self.spec.assemble(frame)
+        if X is not frame.plain and not checks.all_finite(X):
+            overflows = (np.isinf(X) if self.spec.raw else ~np.isfinite(X)).any(axis=0)
+            if overflows.any():
+                column = self.spec.columns[overflows.argmax()]
+                raise ValueError(f"The design column {column} is infinite. Rescale its variables.")
+        return X, self.spec.total_offset(frame)
+
+    def arrays(self, evaluated: ModelFrame) -> Arrays:
+        """Code the rows of a model frame, without those that miss a value that they need."""
+        kept = slice(None) if evaluated.incomplete is None else np.flatnonzero(~evaluated.incomplete)
+        X, offset = self.design(evaluated, kept)
+        return Arrays(X, targets(evaluated.others[0][kept], self.classes), kept, offset)
 
     def variables(self, table: Table, X: Array, kept: Array | slice) -> dict[str, Value]:
-        """Return the data columns behind X on the `kept` rows, or none if X is just those columns."""
-        spec, found, start = self.spec, {}, 0
+        """Return the data columns behind X and the offset on the `kept` rows; none if X is just those."""
+        spec, in_design, start = self.spec, {}, 0
         if spec.is_plain:
             return {}
         for term in spec.terms:
             variable = spec.variables[term[0][0]]
             if len(term) == 1 and variable.is_plain and variable.column:
-                found[variable.column.name] = Value("number", X[:, start])  # no second copy
+                in_design[variable.column.name] = Value("number", X[:, start])  # This saves a second copy.
             start += spec.term_width(term)
-        rows = np.arange(table.rows or 0)[kept]  # indexing by position copies
-        return {name: found.get(name) or column.read(table)[rows] for name, column in spec.inputs.items()}
+        rows = np.arange(table.rows or 0)[kept]  # Indexing by position makes a copy.
+        return {name: in_design.get(name) or column.read(table)[rows] for name, column in spec.inputs.items()}
 
 
-def _count_rows(table: Table, compiler: Compiler, left: Node) -> None:
+def _count_rows(table: Table, compiler: Compiler, parsed: ParsedFormula) -> None:
     """Set the number of rows of a table that is not a frame: it has as many as the response has."""
-    for node in names_in(left):
+    names = list(names_in(parsed.left or parsed.right))
+    for node in names:
         if node.name in table.position:
             table.column(node.name)
     if table.rows is None and table.position:
         table.column(next(iter(table.position)))
     if table.rows is None:
-        values = (compiler.from_scope(node) for node in names_in(left))
+        values = map(compiler.from_scope, names)
         table.rows = max((len(value.data) for value in values if value is not None), default=None)
 
 
-def _wants_classes(response: Variable, example: Value, kind: str | None, at: int) -> bool:
-    """Decide whether the response holds classes, from the `kind` that was asked for or else from its
-    values.
-    """
-    if kind == "regression" and example.is_coded:
-        if response.column and example.kind == "text":
-            screen_text(response.column.name, Counter(example.present()))
-        raise Mistake(f"type='regression' needs a numeric response, and {response.label} holds labels.", at)
-    if kind == "classification" and example.data.ndim == 2:
-        raise Mistake(f"type='classification' needs one response, and {response.label} has several.", at)
-    return kind == "classification" or (kind is None and example.kind != "number")
+def _compile(parsed: ParsedFormula, source: Source, scope: Mapping[str, Any]) -> list[Variable]:
+    """Compile every variable of the formula, and check that there are rows and predictors."""
+    compiler, table = Compiler(source, scope), source.whole
+    if table is not None and table.rows is None:
+        _count_rows(table, compiler, parsed)
+    if table is not None and table.rows == 0:
+        raise ValueError("The data have no rows.")
+    variables = [Variable(label, compiler.variable(node)) for label, node in parsed.variables.items()]
+    if not parsed.terms:
+        raise Mistake("The formula has no predictors.", parsed.right.at)
+    if parsed.repeats_response:
+        warn(f"The response {variables[0].label} is also on the right side, where it is left out.")
+    for k in parsed.offsets:
+        offset = run(variables[k].program, table)
+        if offset.is_coded or offset.data.ndim == 2:
+            at = parsed.variables[variables[k].label].at
+            raise Mistake(f"{variables[k].label} must be one column of numbers.", at)
+    return variables
 
 
-def _report_missing(stats: ColumnStats, variables: list[Variable]) -> None:
-    """Warn once about the dropped rows, or raise an error if none are left."""
+def _factor_interactions(
+    parsed: ParsedFormula, variables: list[Variable], table: Table | None
+) -> list[tuple[int, ...]]:
+    """Return the terms that are interactions of factors only."""
+    interactions = [term for term in parsed.terms if len(term) > 1]
+    involved = {k for term in interactions for k in term if not variables[k].is_plain}
+    factors = {k for k in involved if run(variables[k].program, table).kind != "number"}
+    return [term for term in interactions if factors.issuperset(term)]
+
+
+def _report_missing(stats: ColumnStats, variables: list[Variable], may_drop: bool) -> None:
+    """Warn once about the dropped rows. It is an error if none are left, or if none may be dropped."""
     if not stats.rows:
         raise ValueError("The data have no rows.")
     if stats.kept == stats.rows:
         return
+    dropped = f"{stats.rows - stats.kept:,} of {stats.rows:,} rows"
     worst = ", ".join(f"{variables[k].label} in {count:,}" for k, count in stats.missing.most_common(3))
+    if not may_drop:
+        raise ValueError(f"X has missing values (NaN) in {dropped} ({worst}). Drop those rows or fill them.")
     if not stats.kept:
         raise ValueError(
             f"No rows are left: each of the {stats.rows:,} has a missing value ({worst}). "
             "Drop or fill the columns that miss the most."
         )
-    warn(f"Dropped {stats.rows - stats.kept:,} of {stats.rows:,} rows that have missing values ({worst}).")
-
-
-def _described(variable: Variable, example: Value, stats: ColumnStats, index: int) -> Variable:
-    """Return the variable with the levels or the column names that it has in the design."""
-    if example.kind == "number":
-        return replace(variable, names=example.names) if example.data.ndim == 2 else variable
-    levels = example.vector().coded().levels
-    if example.kind == "text":
-        # Text that passes through an expression, as in ifelse(), is as suspect as the column itself.
-        texts = [column.name for column in columns_read(variable.program) if column.kind == "text"]
-        if texts:
-            screen_text(texts[0], stats.levels[index])
-        levels = sorted_levels(stats.levels[index])
-    if len(levels) < 2:
-        raise ValueError(f"{variable.subject} has only the level {levels[0]!r}. Leave it out of the formula.")
-    if example.kind == "ordered" and len(levels) > _MOST_ORDERED_LEVELS:
-        raise ValueError(
-            f"{variable.subject} is ordered and has {len(levels):,} levels; "
-            f"the most is {_MOST_ORDERED_LEVELS}. Use as.numeric() on it."
-        )
-    return replace(variable, levels=levels, ordered=example.kind == "ordered")
-
-
-def _classes(response: Variable, example: Value, stats: ColumnStats, kind: str | None) -> tuple[Level, ...]:
-    """Return the sorted classes of the response, after checking that it can be classified."""
-    if response.column and example.kind == "text":
-        screen_text(response.column.name, stats.levels[0], numerals_allowed=kind is not None)
-    classes = sorted_levels(stats.levels[0])
-    if len(classes) < 2:
-        raise ValueError(
-            f"The response {response.label} has only one class, {classes[0]!r}; it needs two or more."
-        )
-    if example.kind == "number" and stats.fractional and len(classes) > max(20, 0.9 * stats.kept):
-        raise ValueError(
-            f"type='classification' would make {len(classes):,} classes of the response {response.label}, "
-            f"which has a new value in nearly every row. Use regression, or cut({response.label}, ...)."
-        )
-    return classes
+    warn(f"Dropped {dropped} that have missing values ({worst}).")
 
 
 def _require_room(spec: Spec, rows: int) -> None:
-    """Refuse a design that cannot fit in memory, and name its widest term."""
+    """Refuse a design that has no columns, or that cannot fit in memory, naming its widest term."""
 
     def what() -> str:
         widest = max(spec.terms, key=spec.term_width)
         name = ":".join(spec.variables[k].label for k, _ in widest)
         return f"A design of {spec.width:,} columns ({spec.term_width(widest):,} from the term {name})"
 
-    require_memory(what, spec.width * (rows + 20))  # the names take room too
+    if not spec.width:
+        raise ValueError("The formula gives no columns, because its factors have no values.")
+    require_memory(what, spec.width * (rows + 20))  # The columns' names take room too.
+
+
+def _learn(
+    parsed: ParsedFormula, source: Source, scope: Mapping[str, Any], kind: str | None, raw: bool
+) -> Training:
+    """Compile the variables, count their levels and missing values, and record the result as a spec."""
+    table, has_response = source.whole, parsed.left is not None
+    variables = _compile(parsed, source, scope)
+    predictors = sorted({k for term in parsed.terms for k in term})
+
+    # In a raw design, a new variable stands in for each interaction of factors.
+    interactions = _factor_interactions(parsed, variables, table) if raw else []
+    stand_ins = {term: len(variables) + k for k, term in enumerate(interactions)}
+    variables += [crossed([variables[k] for k in term]) for term in interactions]
+    used = sorted({k for term in parsed.terms for k in ((stand_ins[term],) if term in stand_ins else term)})
+
+    required = (*[0] * has_response, *parsed.offsets) if raw else None
+    evaluator = Evaluator(parsed.formula, variables, used, required, has_response, copy=True)
+    evaluated = None if table is None else evaluator(table)
+    examples = {
+        k: run(variables[k].program, None) if evaluated is None else evaluated.others[k]
+        for k in evaluator.others
+    }
+    as_classes = parsed.left is not None and holds_classes(variables[0], examples[0], kind, parsed.left.at)
+    factors = {k for k in (*predictors, *used) if k in examples and examples[k].kind != "number"}
+    count = partial(
+        column_stats,
+        evaluator,
+        counted=factors | ({0} if as_classes else set()),
+        finite={*[0] * has_response, *used, *parsed.offsets},
+    )
+    stats = source.total(lambda part: count(evaluator(part))) if evaluated is None else count(evaluated)
+    _report_missing(stats, variables, may_drop=has_response)
+
+    classes = None
+    if parsed.left is not None and as_classes:
+        classes = learn_classes(variables[0], examples[0], stats, kind, table is not None, parsed.left.at)
+    elif has_response and kind is None:
+        warn_if_like_classes(variables[0], examples[0], stats)
+    left = variables[0].label if has_response else ""
+    for k in sorted(factors.intersection(predictors)):
+        screen_factor(variables[k], examples[k], stats.all_levels(k), left, raw, table is not None)
+    screen_dot(parsed.from_dot, table, left)
+
+    described = list(variables)
+    for k in predictors:
+        if k in factors:
+            describe = with_raw_levels if raw else with_levels
+            described[k] = describe(variables[k], examples[k], stats.levels[k])
+        elif k in examples and examples[k].data.ndim == 2:
+            described[k] = replace(variables[k], names=examples[k].names)
+    for term, k in stand_ins.items():
+        described[k] = with_raw_levels(crossed([described[j] for j in term]), examples[k], stats.levels[k])
+
+    position = {old: new for new, old in enumerate(used)}
+    terms: list[Coded] = [
+        ((position[stand_ins[term]], False),)
+        if term in stand_ins
+        else tuple((position[k], full) for k, full in coding)
+        for term, coding in zip(parsed.terms, coded(parsed.terms, factors, parsed.intercept))
+    ]
+    spec = Spec(
+        parsed.formula,
+        tuple(described[k] for k in used),
+        tuple(terms),
+        responses=(examples[0].names or (variables[0].label,)) if has_response else ("y",),
+        rows_used=stats.kept,
+        rows_dropped=stats.rows - stats.kept,
+        raw=raw,
+        offsets=tuple(variables[k] for k in parsed.offsets),
+        response=variables[0] if has_response and not calls_user(variables[0].program) else None,
+    )
+    for k in {k for term in terms if len(term) > 1 or not raw for k, _ in term}:
+        require_contrasts(spec.variables[k])
+    _require_room(spec, 0 if table is None else stats.kept)
+    return Training(spec, classes, evaluator, used + parsed.offsets, evaluated)
 
 
 def learn(
@@ -173,58 +257,41 @@ def learn(
     kind: str | None,
     has_data: bool,
     excluded: tuple[str, ...] = (),
+    *,
+    raw: bool = False,
+    offsets: bool = False,
 ) -> Training:
     """Read a formula against its training data.
 
     `scope` holds the caller's variables, for names that are not columns. `kind` is "regression",
-    "classification", or None to go by the response. Without `has_data`, `.` is an error. `excluded` names
-    the columns that `.` leaves out, such as weights and groups.
+    "classification", or None to go by the response; "either" does that without
+    warning about a response of few values. Without `has_data`, `.` is an error. `excluded` names
+    the columns that `.` leaves out, such as weights and groups. `raw` asks for a raw design, which `Spec`
+    describes, and `offsets` says whether the model can use `offset()` terms.
     """
     with locating(formula):
-        parsed = parse_formula(formula, list(source.position) if has_data else None, excluded)
-        left, used = parsed.left, parsed.used
-        compiler, table = Compiler(source, scope), source.whole
-        if table is not None and table.rows is None:
-            _count_rows(table, compiler, left)
-        if table is not None and table.rows == 0:
-            raise ValueError("The data have no rows.")
-        variables = [Variable(label, compiler.variable(node)) for label, node in parsed.variables.items()]
-        if not used:
-            raise Mistake("The formula has no predictors.", parsed.right.at)
-        if parsed.repeats_response:
-            warn(f"The response {variables[0].label} is also on the right side, where it is left out.")
-        evaluator = Evaluator(formula, variables, used, training=True)
-        evaluated = None if table is None else evaluator(table)
+        columns = list(source.position) if has_data else None
+        parsed = parse_formula(formula, columns, excluded, offsets, has_response=True)
+        return _learn(parsed, source, scope, kind, raw)
 
-        def example(k: int) -> Value:
-            return run(variables[k].program, None) if evaluated is None else evaluated.others[k]
 
-        as_classes = _wants_classes(variables[0], example(0), kind, left.at)
-        if evaluated is None:
-            stats = source.total(
-                lambda part: column_stats(evaluator, evaluator(part), set(used), as_classes, True)
-            )
-        else:
-            stats = column_stats(evaluator, evaluated, set(used), as_classes, False)
-    _report_missing(stats, variables)
-    classes = _classes(variables[0], example(0), stats, kind) if as_classes else None
-    if kind is None and not as_classes and not stats.fractional:
-        warn(
-            f"The response {variables[0].label} holds only whole numbers, and is fitted as a regression. "
-            "Pass type='classification' if they are classes, or type='regression' to confirm."
-        )
-    described = [
-        variables[k] if variables[k].is_plain else _described(variables[k], example(k), stats, k)
-        for k in used
-    ]
-    screen_dot(parsed.from_dot, table)
-    spec = Spec(
-        formula,
-        tuple(described),
-        tuple(coded(parsed.terms, [v.levels is not None for v in described], parsed.intercept)),
-        example(0).names if example(0).data.ndim == 2 else (variables[0].label,),
-        stats.kept,
-        stats.rows - stats.kept,
-    )
-    _require_room(spec, 0 if table is None else stats.kept)
-    return Training(spec, classes, evaluator, used, evaluated)
+def learn_predictors(
+    formula: str,
+    table: Table,
+    scope: Mapping[str, Any],
+    raw: bool,
+    *,
+    offsets: bool = True,
+    excluded: tuple[str, ...] = (),
+) -> Predictors:
+    """Read a one-sided formula, such as "~ log(a) + g", against an estimator's X.
+
+    No row is dropped, because the caller holds y. A missing offset is therefore an error, and so is a
+    missing predictor unless the design is `raw`.
+    """
+    with locating(formula):
+        parsed = parse_formula(formula, list(table.position), excluded, offsets, has_response=False)
+        training = _learn(parsed, table, scope, None, raw)
+    assert training.evaluated is not None
+    X, offset = training.design(training.evaluated, slice(None))
+    return Predictors(training.spec, X, offset, training.variables(table, X, slice(None)))

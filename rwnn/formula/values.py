@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -14,11 +14,21 @@ import numpy as np
 import pandas as pd
 
 from .._utils import Array
+from .collation import collation_key
 from .syntax import number_text
 
 Level = bool | int | float | str
 KINDS = ("number", "logical", "text", "factor", "ordered")
-_LIGATURES = str.maketrans({"æ": "ae", "œ": "oe", "ø": "o", "ð": "d", "đ": "d", "ł": "l"})
+UNSEEN = -2  # The code of a level that training did not see, where that is not an error.
+# What the numbers of a data column stand for, and what messages call that. All but "number" count days.
+UNITS = {
+    "number": "numbers",
+    "duration": "durations",
+    "naive": "dates or times without a time zone",
+    "utc": "times in UTC",
+    "zoned": "times with a time zone",
+}
+DATE_UNITS = ("naive", "utc", "zoned")
 
 
 _unseen_is_missing = ContextVar("unseen_is_missing", default=False)
@@ -26,7 +36,10 @@ _unseen_is_missing = ContextVar("unseen_is_missing", default=False)
 
 @contextmanager
 def unseen_as_missing() -> Iterator[None]:
-    """Within this block, a level that training did not see counts as missing and is not an error."""
+    """Within this block, a level that training did not see is no error, and gets the code `UNSEEN`.
+
+    Like any negative code, that counts as missing in an expression.
+    """
     token = _unseen_is_missing.set(True)
     try:
         yield
@@ -45,13 +58,15 @@ class Value:
 
     Numbers and logicals are floats, with NaN where they are missing. The other kinds are codes into
     `levels`, with -1 where they are missing. A factor's levels are part of its meaning, while those of text
-    are just the strings at hand.
+    are just the strings at hand. Numbers that come straight from the user's data have one of the `UNITS`,
+    and computed ones have None.
     """
 
     kind: str
     data: Array
     levels: tuple[Level, ...] = ()
     names: tuple[str, ...] = ()
+    unit: str | None = None
 
     @property
     def is_coded(self) -> bool:
@@ -70,6 +85,10 @@ class Value:
 
     def __getitem__(self, rows: Array | slice) -> Value:
         return Value(self.kind, self.data[rows], self.levels, self.names)
+
+    def blanked(self, rows: Array) -> Value:
+        """Return a vector in which the rows of a mask are missing."""
+        return Value(self.kind, np.where(rows, -1 if self.is_coded else np.nan, self.data), self.levels)
 
     def numbers(self) -> Array:
         """Return the data, which must be numbers or logicals."""
@@ -103,13 +122,17 @@ class Value:
 
     def present(self) -> list[Level]:
         """Return the levels that occur in some row."""
+        return list(self.counts())
+
+    def counts(self) -> Counter[Level]:
+        """Count the rows of each level that occurs."""
         coded = self.coded()
-        counts = np.bincount(coded.data + 1, minlength=len(coded.levels) + 1)[1:]
-        return [coded.levels[k] for k in np.flatnonzero(counts)]
+        counts = np.bincount(coded.data[coded.data >= 0])
+        return Counter({coded.levels[k]: int(counts[k]) for k in np.flatnonzero(counts)})
 
     def per_level(self, values: Sequence[Any] | Array, missing: float) -> Array:
         """Spread one value per level over the rows, and put `missing` in the rows that have no level."""
-        return np.append(np.asarray(values, type(missing)), missing)[self.data]
+        return np.append(np.asarray(values, type(missing)), [missing, missing])[self.data]
 
     def codes_in(self, levels: Sequence[Level]) -> Array:
         """Return codes into other levels, or -1 where none matches. As in R, levels match by their text."""
@@ -117,7 +140,8 @@ class Value:
         if coded.levels == tuple(levels) and list(map(type, coded.levels)) == list(map(type, levels)):
             return coded.data
         position = {level_text(level): k for k, level in enumerate(levels)}
-        return coded.per_level([position.get(level_text(level), -1) for level in coded.levels], -1)
+        codes = [position.get(level_text(level), -1) for level in coded.levels]
+        return np.array([*codes, UNSEEN, -1])[coded.data]
 
     def known_codes(self, levels: Sequence[Level]) -> Array:
         """Return codes into the training levels. Any other value is an error, and never the baseline."""
@@ -127,6 +151,9 @@ class Value:
             known = ", ".join(map(repr, levels[:10])) + ", ..." * (len(levels) > 10)
             value = self[unseen[:1]].present()[0]
             raise ValueError(f"the level {value!r} was not in the training data, which had {known}")
+        if len(unseen):
+            codes = codes.copy()
+            codes[unseen] = UNSEEN
         return codes
 
     def tolist(self) -> list[Any]:
@@ -137,8 +164,8 @@ class Value:
         return [None if v != v else bool(v) if self.kind == "logical" else v for v in values]
 
 
-def number(data: Any, names: Iterable[str] = ()) -> Value:
-    return Value("number", np.atleast_1d(np.asarray(data, np.float64)), (), tuple(names))
+def number(data: Any, names: Iterable[str] = (), unit: str | None = None) -> Value:
+    return Value("number", np.atleast_1d(np.asarray(data, np.float64)), (), tuple(names), unit)
 
 
 def logical(truth: Any, missing: Any = False) -> Value:
@@ -148,7 +175,7 @@ def logical(truth: Any, missing: Any = False) -> Value:
 def text(codes: Array, strings: Sequence[str]) -> Value:
     """Make text from codes into `strings`, which may repeat."""
     merged, distinct = pd.factorize(np.array(strings, object))
-    return Value("text", np.append(merged, -1)[codes], tuple(distinct))
+    return Value("text", np.append(merged, [UNSEEN, -1])[codes], tuple(distinct))
 
 
 def as_level(value: Any) -> Level:
@@ -172,24 +199,9 @@ def level_text(level: Level) -> str:
     return str(level) if isinstance(level, int) else number_text(level)
 
 
-def collation_key(level: Level) -> tuple[Any, ...]:
-    """Order numbers by value, and text as R does in English: accents and then case only break ties."""
-    if not isinstance(level, str):
-        return 0, level
-    accented = unicodedata.normalize("NFKD", level.casefold())
-    letters = [c for c in accented.translate(_LIGATURES) if not unicodedata.combining(c)]
-    return 1, [_character_rank(c) for c in letters], accented, [c.isupper() for c in level], level
-
-
-_PUNCTUATION = "\t\n\r _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"  # in the order of the Unicode collation
-
-
-def _character_rank(character: str) -> tuple[int, int]:
-    if character in _PUNCTUATION:
-        return 0, _PUNCTUATION.index(character)
-    return 1 + character.isalnum() + character.isalpha(), ord(character)
-
-
 def sorted_levels(levels: Iterable[Level]) -> tuple[Level, ...]:
-    """Sort levels, and keep one of any that print the same."""
-    return tuple({level_text(level): level for level in sorted(levels, key=collation_key)}.values())
+    """Sort numbers by value and then text as R does, and keep one of any levels that print the same."""
+    ordered = sorted(
+        levels, key=lambda level: (1, collation_key(level)) if isinstance(level, str) else (0, level)
+    )
+    return tuple({level_text(level): level for level in ordered}.values())

@@ -3,21 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cache
+from typing import Any
 
 import numpy as np
-from formulaic.transforms.contrasts import PolyContrasts
 
 from .._utils import Array
-from .program import Column, Program, errors_about
-from .values import Level, Value, level_text
-
-
-@cache
-def _polynomial_contrasts(levels: int) -> tuple[Array, list[str]]:
-    """Return R's `contr.poly`, (levels, levels - 1), and the suffixes that name its columns."""
-    coding = PolyContrasts().get_coding_matrix(list(range(levels)))
-    return coding.to_numpy(), list(coding.columns)
+from .functions.contrasts import coding_matrix
+from .program import Apply, Column, Program, errors_about
+from .values import DATE_UNITS, UNSEEN, Level, Value, level_text
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -25,6 +18,7 @@ class Variable:
     """An expression of the formula, whose value is numbers, a matrix with `names`, or a factor with
     `levels`.
 
+    The `unused` levels had no training row. They have columns, as in R, but count as unseen in new data.
     Where a method takes `full`, a factor gets one indicator column for every level if it is true, and
     contrasts otherwise.
     """
@@ -34,6 +28,7 @@ class Variable:
     levels: tuple[Level, ...] | None = None
     ordered: bool = False
     names: tuple[str, ...] = ()
+    unused: tuple[Level, ...] = ()
 
     @property
     def column(self) -> Column | None:
@@ -52,29 +47,73 @@ class Variable:
         """What an error message calls the variable."""
         return f"Column {self.column.name!r}" if self.column else self.label
 
+    @property
+    def is_date(self) -> bool:
+        """Whether the variable is a date or a time, counted in days since 1970."""
+        last = self.program[-1]
+        if isinstance(last, Apply):
+            return last.function == "as.Date"
+        return isinstance(last, Column) and last.unit in DATE_UNITS
+
+    @property
+    def is_nominal(self) -> bool:
+        """Whether the variable has levels in no meaningful order, unlike a logical or an ordered factor."""
+        if not self.levels or self.ordered:
+            return False
+        return not (self.levels == (False, True) and isinstance(self.levels[0], bool))
+
+    @property
+    def contrasts(self) -> dict[str, Any] | None:
+        """The coding that `C()` chose, or the default: polynomial if ordered, and None for indicators."""
+        last = self.program[-1]
+        chosen = last.options.get("contrasts") if isinstance(last, Apply) else None
+        return chosen or ({"coding": "poly"} if self.ordered else None)
+
     def width(self, full: bool) -> int:
-        return len(self.names) or 1 if self.levels is None else len(self.levels) - (not full)
+        return len(self.names) or 1 if self.levels is None else max(0, len(self.levels) - (not full))
+
+    def _coding(self, full: bool) -> tuple[Array, list[str]] | None:
+        """Return a factor's coding matrix, (levels, width), and column suffixes, or None for indicators."""
+        if full or self.contrasts is None or self.levels is None or len(self.levels) < 2:
+            return None
+        return coding_matrix(self.contrasts, self.levels)
 
     def column_names(self, full: bool) -> list[str]:
         """Return R's names for the variable's columns of the design."""
         if self.levels is None:
             suffixes = list(self.names) or [""]
-        elif self.ordered and not full:
-            suffixes = _polynomial_contrasts(len(self.levels))[1]
+        elif coding := self._coding(full):
+            suffixes = coding[1]
         else:
             suffixes = [level_text(level) for level in self.levels[int(not full) :]]
         return [self.label + suffix for suffix in suffixes]
 
     def codes(self, value: Value) -> Array:
-        """Return each row's position among the training levels, (rows,), or -1 where it is missing."""
+        """Return each row's position among the training levels, (rows,). It is negative if there is none."""
         assert self.levels is not None
         with errors_about(self.subject):
-            return value.known_codes(self.levels)
+            if not self.unused:
+                return value.known_codes(self.levels)
+            unused = set(self.unused)
+            seen = [k for k, level in enumerate(self.levels) if level not in unused]
+            return np.array([*seen, UNSEEN, -1])[value.known_codes([self.levels[k] for k in seen])]
+
+    def code_column(self, value: Value) -> Array:
+        """Return a factor's one column of a raw design, (1, rows), which holds the positions of the levels.
+
+        A missing value is NaN. An unseen level is -1 in a nominal factor, and NaN in any other.
+        """
+        codes = self.codes(value)
+        unseen = -1 if self.is_nominal else np.nan
+        return np.select([codes >= 0, codes == UNSEEN], [codes, unseen], np.nan)[None]
 
     def encoded(self, value: Value, full: bool) -> Array:
-        """Return the variable's columns of the design, (width, rows)."""
+        """Return the variable's columns of the design, (width, rows), with NaN in rows that have no value."""
         if self.levels is None:
             return np.atleast_2d(value.numbers().T)
-        if self.ordered and not full:
-            return _polynomial_contrasts(len(self.levels))[0].T[:, self.codes(value)]
-        return np.arange(int(not full), len(self.levels))[:, None] == self.codes(value)
+        codes = self.codes(value)
+        if coding := self._coding(full):
+            columns = coding[0].T[:, codes]
+        else:
+            columns = np.arange(int(not full), len(self.levels))[:, None] == codes
+        return np.where(codes < 0, np.nan, columns) if (codes < 0).any() else columns

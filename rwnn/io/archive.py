@@ -21,8 +21,9 @@ from ..formula.syntax import Mistake
 from ..model.objects import ERWNN, RWNN
 from . import consistency
 from .migrations import migrate
+from .r_stream import is_from_r
 from .records import Decoder, Encoder
-from .schema import VERSION
+from .schema import CALIBRATION, VERSION
 
 _DESCRIPTION, _NUMBERS = "model.json", "arrays.npy"
 _PARSED_JSON_BYTES = 40  # at worst, per byte of text
@@ -123,7 +124,7 @@ def _read(archive: zipfile.ZipFile) -> RWNN | ERWNN:
     migrate(description)
     decoder = Decoder(_read_arrays(archive, description["arrays"]), description["records"])
     model = decoder.decode(description["model"], "RWNN|ERWNN", "model")
-    calibration = decoder.decode(description["calibration"], "Calibration|null", "calibration")
+    calibration = decoder.decode(description["calibration"], CALIBRATION, "calibration")
     consistency.check(model, calibration)
     model._attach(calibration)
     return model
@@ -156,7 +157,9 @@ def load(path: str | os.PathLike[str]) -> RWNN | ERWNN:
             with zipfile.ZipFile(file) as archive, np.errstate(all="ignore"):
                 return _read(archive)
         except (*_DAMAGE, *_DAMAGE_IN_ZIP, Mistake) as error:
-            if isinstance(error, _DAMAGE_IN_ZIP):
+            if is_from_r(file):
+                reason = "it is not an rwnn model file. If R's saveRDS wrote it, use rwnn.read_rds"
+            elif isinstance(error, _DAMAGE_IN_ZIP):
                 reason = f"it is truncated, damaged or not an rwnn model file ({error})"
             else:
                 reason = (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,9 @@ from ..formula.spec import Spec
 from ..formula.values import KINDS
 from ..model.objects import ERWNN, METHODS, RWNN
 from ..model.parts import Data
+from ..model.validated import AnyCalibration
+from ..network.preprocessing import Preprocessing
 from ..random import MOST_SKIPPED
-from ..validation.calibration import LEVELS, Calibration
 
 
 def _require(holds: Any, what: str) -> None:
@@ -35,7 +37,7 @@ def _check_spec(spec: Spec) -> None:
     in_terms = {k for term in spec.terms for k, _ in term}
     _require(all(spec.terms) and in_terms == set(range(len(spec.variables))), "the formula's terms")
     _require(all(column.kind in KINDS for column in spec.inputs.values()), "the formula's columns")
-    for variable in spec.variables:
+    for variable in (*spec.variables, *spec.offsets):
         if not variable.is_plain or variable.levels is not None or variable.names:
             empty = run(variable.program, None)
             _require((empty.kind == "number") == (variable.levels is None), f"the levels of {variable.label}")
@@ -59,12 +61,15 @@ def _check_member(member: RWNN, model: RWNN | ERWNN) -> None:
     )
     if member.parent is not None:
         _check_member(member.parent, model)
-    if member.scaling is not None:
-        vectors = [vector for vector in vars(member.scaling).values() if vector is not None]
-        _require(
-            all(_has(vector, network.inputs) for vector in vectors) and member.scaling.scale.all(),
-            "the scales",
-        )
+    if isinstance(member.scaling, Preprocessing):
+        trial = np.array([[0.0], [np.nan]]) * np.ones(model.spec.width)
+        _require(checks.all_finite(network.features(trial)), "the preprocessing's arrays")
+    elif member.scaling is not None:
+        # An infinite scale marks a column that is ignored.
+        scaling = replace(member.scaling, scale=1 / member.scaling.scale)
+        vectors = [vector for vector in vars(scaling).values() if vector is not None]
+        _require(all(_has(vector, network.inputs) for vector in vectors), "the scales")
+    _require(member.penalty_scales is None or _has(member.penalty_scales, outputs), "the penalty's scales")
     if member.weights.beta is not None:
         _require(
             checks.all_finite(member._fit().coefficients) and len(member._fit().sigma) == outputs,
@@ -75,16 +80,20 @@ def _check_member(member: RWNN, model: RWNN | ERWNN) -> None:
 def _check_data(data: Data, model: RWNN | ERWNN) -> None:
     rows = len(data.X)
     _require(
-        _has(data.X, rows, model.spec.width) and _has(data.y, rows, len(model.outputs)), "the training rows"
+        _has(np.nan_to_num(data.X) if model.spec.raw else data.X, rows, model.spec.width)
+        and _has(data.y, rows, len(model.outputs)),
+        "the training rows",
     )
-    _require(data.sample_weight is None or _has(data.sample_weight, rows), "the sample weights")
+    per_row = (data.sample_weight, data.groups, data.offset)
+    _require(all(part is None or _has(part, rows) for part in per_row), "the weights, groups or offsets")
+    _require(data.groups is None or data.groups.dtype.kind == "i", "the groups")
     _require(
         model.classes == data.C and all(len(v.data) == rows for v in data.variables.values()),
         "the stored columns",
     )
 
 
-def check(model: RWNN | ERWNN, calibration: Calibration | None) -> None:
+def check(model: RWNN | ERWNN, calibration: AnyCalibration | None) -> None:
     classes = model.classes
     _require(classes is None or len(set(classes)) == len(classes) > 1, "the classes")
     if isinstance(model, ERWNN):
@@ -97,12 +106,5 @@ def check(model: RWNN | ERWNN, calibration: Calibration | None) -> None:
     if model.data is not None:
         _check_data(model.data, model)
     if calibration is not None:
-        fits = (
-            _has(calibration.slopes, 2)
-            if classes
-            else _has(calibration.half_widths, len(LEVELS), len(model.outputs))
-        )
-        _require(
-            fits and calibration.error.shape == (1 if classes else len(model.outputs),),
-            "the calibration's arrays",
-        )
+        sizes = model.spec.width, len(model.outputs), classes is not None
+        _require(calibration.is_consistent(*sizes), "the calibration's arrays")

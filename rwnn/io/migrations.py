@@ -11,15 +11,27 @@ from .schema import VERSION
 Description = dict[str, Any]
 
 
-def _from_1_to_2(record: str, fields: dict[str, Any]) -> None:
-    if record == "ERWNN":
+_ADDED_IN_2: dict[str, dict[str, Any]] = {
+    "RWNN": {"family": None, "penalty_scales": None, "tuned": False, "feed_input": False},
+    "Data": {"groups": None, "offset": None},
+    "Spec": {"raw": False, "offsets": [], "response": None},
+    "Variable": {"unused": []},
+    "Column": {"unit": None},
+    "Value": {"unit": None},
+}
+
+
+def _from_1_to_2(entry: dict[str, Any]) -> None:
+    fields = entry["fields"]
+    fields.update(_ADDED_IN_2.get(entry["record"], {}))
+    if entry["record"] == "ERWNN":
         fields["inflation"] = fields.pop("widening")
-    elif record == "Calibration":
-        fields["half_widths"] = fields.pop("radii")
+    elif entry["record"] == "Calibration":
+        entry["record"], fields["half_widths"] = "Version1Calibration", fields.pop("radii")
 
 
-# The step that changes one record's fields in place, by the version that it starts from.
-_STEPS: dict[int, Callable[[str, dict[str, Any]], None]] = {1: _from_1_to_2}
+# The step that changes one record in place, by the version that it starts from.
+_STEPS: dict[int, Callable[[dict[str, Any]], None]] = {1: _from_1_to_2}
 
 
 def migrate(description: Description) -> None:
@@ -31,5 +43,5 @@ def migrate(description: Description) -> None:
         )
     for step in range(version, VERSION):
         for entry in description["records"]:
-            _STEPS[step](entry["record"], entry["fields"])
+            _STEPS[step](entry)
     description["version"] = VERSION

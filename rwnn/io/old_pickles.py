@@ -84,8 +84,11 @@ def _incremental_state(old: Any) -> IncrementalState:
     rows = Rows(old.rows.X, old.rows.y, old.rows.weights)
     positions = np.sort(np.argsort(reservoir_keys(np.arange(old.count)))[: rows.count])
     summaries = [member.values[4] for member in old.fitted.members if member.values[4] is not None]
+    # The old sample was not drawn by class, so it stands for each class in proportion.
+    shares = (rows.y > 0).mean(axis=0) if old.classes else np.ones(1)
+    counts = np.diff(np.round(np.cumsum([0, *shares]) * old.count)).astype(np.int64)
     return IncrementalState(
-        RowSample(rows, positions, old.count, max(KEPT_ROWS, rows.count)),
+        RowSample(rows, positions, counts, max(KEPT_ROWS, rows.count)),
         tuple(
             summary if isinstance(summary, np.ndarray) else QRFactor(summary.matrix) for summary in summaries
         ),
@@ -123,6 +126,9 @@ def load_old_pickle(path: str | os.PathLike[str]) -> Any:
         (holder, getattr(package, name)) for holder, name in zip(holders, names) if name in package.__all__
     ]
     states = {}
+    for holder, _ in public:
+        if hasattr(getattr(holder, "_memory", None), "calibration"):
+            holder.model_.calibration = holder._memory.calibration
     for holder, kind in public:
         if kind in (RWNN, ERWNN):
             encoder = _HolderEncoder(for_pickle=True)
@@ -134,6 +140,8 @@ def load_old_pickle(path: str | os.PathLike[str]) -> Any:
             vars(holder).clear()
             restore(holder, states[id(holder)])
     for holder, _ in public:
-        if old := vars(holder).pop("_memory", None):  # It is an estimator.
-            holder.model_._attach(None, _incremental_state(old))
+        if hasattr(holder, "random_state"):  # It is an estimator, and lacks the newer parameters.
+            vars(holder).update(formula=None, family=None)
+        if old := vars(holder).pop("_memory", None):
+            holder.model_._attach(holder.model_._calibration, _incremental_state(old))
     return loaded

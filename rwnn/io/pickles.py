@@ -6,7 +6,7 @@ from typing import Any
 
 from .migrations import migrate
 from .records import Decoder, Encoder
-from .schema import VERSION
+from .schema import CALIBRATION, VERSION
 
 
 def state_of(model: Any, encoder: Encoder | None = None) -> dict[str, Any]:
@@ -28,6 +28,6 @@ def restore(model: Any, state: dict[str, Any]) -> None:
     decoder = Decoder(state["arrays"], state["records"], for_pickle=True)
     vars(model).update(vars(decoder.decode(state["model"], "RWNN|ERWNN", "model")))
     model._attach(
-        decoder.decode(state["calibration"], "Calibration|null", "calibration"),
+        decoder.decode(state["calibration"], CALIBRATION, "calibration"),
         decoder.decode(state["state"], "IncrementalState|null", "state"),
     )

@@ -17,10 +17,15 @@ from ..formula.values import Value
 from ..formula.variable import Variable
 from ..model.objects import ERWNN, RWNN
 from ..model.parts import Bias, Combined, Data, Weights
+from ..network.preprocessing import FactorEncoding, Preprocessing
 from ..network.scaling import Scaling
 from ..solvers.incremental import IncrementalState
 from ..solvers.summaries import QRFactor
 from ..validation.calibration import Calibration
+from ..validation.intervals import Intervals
+from ..validation.probabilities import Probabilities
+from ..validation.version1 import Version1Calibration
+from ..validation.weighted import Support
 from .schema import PICKLE_RECORDS, RECORDS
 
 # The class that each record is read into. Its attributes have the names of the record's fields.
@@ -33,6 +38,12 @@ CLASSES: dict[str, type] = {
     "Combined": Combined,
     "Scaling": Scaling,
     "Calibration": Calibration,
+    "Version1Calibration": Version1Calibration,
+    "Intervals": Intervals,
+    "Support": Support,
+    "Probabilities": Probabilities,
+    "Preprocessing": Preprocessing,
+    "FactorEncoding": FactorEncoding,
     "Spec": Spec,
     "Variable": Variable,
     "Column": Column,

@@ -10,7 +10,13 @@ from __future__ import annotations
 VERSION = 2
 
 _LEVELS = "[bool|int|float|str]"
+CALIBRATION = "Calibration|Version1Calibration|null"
 _MODEL = {"formula": "str", "data": "Data|null", "classes": f"{_LEVELS}|null", "spec": "Spec"}
+
+
+def _arrays(names: str) -> dict[str, str]:
+    return dict.fromkeys(names.split(), "array")
+
 
 RECORDS: dict[str, dict[str, str]] = {
     "RWNN": _MODEL
@@ -25,10 +31,14 @@ RECORDS: dict[str, dict[str, str]] = {
         "type": "str",
         "combined": "Combined",
         "r_compat": "bool",
-        "scaling": "Scaling|null",
+        "scaling": "Scaling|Preprocessing|null",
         "offset": "array|null",
         "bootstrap": "array|null",
         "parent": "RWNN|null",
+        "feed_input": "bool",
+        "tuned": "bool",
+        "family": "str|null",
+        "penalty_scales": "array|null",
     },
     "ERWNN": _MODEL | {"models": "[RWNN]", "weights": "array", "method": "str", "inflation": "float"},
     "Data": {
@@ -37,12 +47,29 @@ RECORDS: dict[str, dict[str, str]] = {
         "C": f"{_LEVELS}|null",
         "sample_weight": "array|null",
         "variables": "{Value}",
+        "groups": "array|null",
+        "offset": "array|null",
     },
     "Bias": {"W": "[bool]", "beta": "bool"},
     "Weights": {"W": "[array]", "beta": "array|null"},
     "Combined": {"X": "bool", "W": "bool"},
     "Scaling": {"center": "array", "scale": "array", "origin": "array|null", "knee": "array|null"},
-    "Calibration": {"error": "array", "half_widths": "array|null", "slopes": "array|null"},
+    "Preprocessing": _arrays("columns periods median low high knee scale incomplete")
+    | {"factors": "[FactorEncoding]"},
+    "FactorEncoding": {"column": "int"} | _arrays("ranks shares means"),
+    "Calibration": {
+        "error": "array",
+        "training_error": "array",
+        "intervals": "[Intervals]",
+        "to_probabilities": "Probabilities|null",
+        "log_loss": "float|null",
+        "class_shares": "array|null",
+    },
+    "Version1Calibration": {"error": "array", "half_widths": "array|null", "slopes": "array|null"},
+    "Intervals": _arrays("columns fill sources knots slopes intercepts multipliers")
+    | {"highest_level": "float", "floor": "float", "support": "Support"},
+    "Support": _arrays("columns centres box whitening"),
+    "Probabilities": {"are_logits": "bool"} | _arrays("shares intercepts slopes columns limits coefficients"),
     "Spec": {
         "formula": "str",
         "variables": "[Variable]",
@@ -50,16 +77,20 @@ RECORDS: dict[str, dict[str, str]] = {
         "responses": "[str]",
         "rows_used": "int",
         "rows_dropped": "int",
+        "raw": "bool",
+        "offsets": "[Variable]",
+        "response": "Variable|null",
     },
     "Variable": {
         "label": "str",
         "program": "[Column|Value|Apply|UserCall]",
         "levels": f"{_LEVELS}|null",
         "ordered": "bool",
+        "unused": _LEVELS,
         "names": "[str]",
     },
-    "Column": {"name": "str", "kind": "str", "levels": _LEVELS, "names": "[str]"},
-    "Value": {"kind": "str", "data": "array", "levels": _LEVELS, "names": "[str]"},
+    "Column": {"name": "str", "kind": "str", "levels": _LEVELS, "names": "[str]", "unit": "str|null"},
+    "Value": {"kind": "str", "data": "array", "levels": _LEVELS, "names": "[str]", "unit": "str|null"},
     "Apply": {"function": "str", "count": "int", "options": "{any}", "label": "str", "at": "int"},
 }
 
@@ -78,7 +109,13 @@ PICKLE_RECORDS: dict[str, dict[str, str]] = {
         "y_mean": "array|float",
         "lambda_": "float|null",
     },
-    "RowSample": {"rows": "Rows", "positions": "array", "count": "int", "size": "int"},
-    "Rows": {"X": "any", "y": "array", "weights": "array|null"},
+    "RowSample": {"rows": "Rows", "positions": "array", "counts": "array", "size": "int"},
+    "Rows": {
+        "X": "any",
+        "y": "array",
+        "weights": "array|null",
+        "groups": "array|null",
+        "offset": "array|null",
+    },
     "QRFactor": {"matrix": "array"},
 }

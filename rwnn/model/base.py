@@ -3,104 +3,34 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
 import pandas as pd
 
 from .._utils import Array, checks
 from .._utils.parallel import working
-from ..data.rows import Rows
-from ..formula.newdata import design, index_of, is_dask
-from ..formula.spec import Spec
+from ..formula.newdata import design_and_offset, index_of, is_dask
 from ..formula.values import Level
-from ..solvers.fit import Fit
-from ..solvers.incremental import IncrementalState
-from ..validation import heldout
-from ..validation.calibration import Calibration, calibrate
-from ..validation.search import independent_rows, with_held_out_weights
+from ..solvers.families import as_shares
 from . import report
 from .answers import interval_frame, predicted, probabilities, shaped
 from .labels import checked_limits
-from .parts import Data
-from .prediction import weighted_sum
+from .validated import Validated
 
 if TYPE_CHECKING:
-    from .objects import RWNN
+    pass
 
 _SHORT_TYPES = {"m": "mean", "a": "all", "s": "std", "standarddeviation": "std"}
 _SHORT_CLASSES = {"c": "classify", "class": "classify", "v": "voting", "vote": "voting"}
 
 
-class Model:
+class Model(Validated):
     """The methods of `RWNN` and `ERWNN`."""
 
     formula: str
-    data: Data | None
-    classes: tuple[Level, ...] | None
-    spec: Spec
-    inflation: float = 1.0
-
-    def _members(self) -> tuple[tuple[RWNN, ...], Array, str | None]:
-        """The networks, their weights and the ensemble's method."""
-        raise NotImplementedError
-
-    def _fits(self) -> tuple[list[Fit], Array]:
-        """The networks as the solvers see them, and their weights."""
-        members, weights, _ = self._members()
-        return [member._fit() for member in members], np.asarray(weights)
-
-    def _scores(self, X: Any) -> Array:
-        return weighted_sum(*self._fits(), X)
-
-    def _stored(self, purpose: str) -> Data:
-        if self.data is None:
-            raise ValueError(
-                f"{purpose} needs the training rows, and this model has none. A model keeps them when it is "
-                "fitted in memory with include_data=True, and saved with save(path, include_data=True)."
-            )
-        return self.data
-
-    def _attach(self, calibration: Calibration | None, state: IncrementalState | None = None) -> None:
-        """Keep these outside the fields, so that `dataclasses.replace` drops them with the old weights."""
-        vars(self).update(_calibration=calibration, _state=state)
-
-    def _held_out_members(self, purpose: str) -> tuple[Rows, Iterator[Array]]:
-        """Training rows, and each member's predictions of them, each made without that row."""
-        (fits, weights), state = self._fits(), vars(self).get("_state")
-        rows = state.sample.rows if state else self._stored(purpose).rows
-        problems = list(map(state.problem, range(len(fits)), fits)) if state and state.summaries else None
-        return rows, heldout.member_predictions(
-            fits, weights, rows, self._members()[2] == "boosting", problems
-        )
-
-    def _calibrated(self) -> Calibration:
-        """The calibration, which is worked out on first use."""
-        if vars(self).get("_calibration") is None:
-            with working("calibrate"):
-                rows, members = self._held_out_members("Calibrating intervals or probabilities")
-                if not heldout.can_hold_out(rows):
-                    raise ValueError("Held-out errors need at least two different training rows.")
-                held_out: Any = sum(w * member for w, member in zip(self._members()[1], members, strict=True))
-                held_out += (self.inflation - 1) * (held_out - rows.y)
-                count = independent_rows(with_held_out_weights(rows))
-                calibration = calibrate(held_out, rows.y, rows.row_weights, count, self.classes is not None)
-            vars(self)["_calibration"] = calibration
-        return vars(self)["_calibration"]
-
-    def _known_calibration(self) -> Calibration | None:
-        """The calibration if it is at hand or the stored rows can give it."""
-        state = vars(self).get("_state")
-        rows = state.sample.rows if state else self.data and self.data.rows
-        can_calibrate = rows and self._is_estimated and heldout.can_hold_out(rows)
-        return self._calibrated() if can_calibrate else vars(self).get("_calibration")
-
-    @property
-    def _is_estimated(self) -> bool:
-        return all(member.weights.beta is not None for member in self._members()[0])
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -124,15 +54,16 @@ class Model:
         """
         return self.classes or self.spec.responses
 
-    def _on_rows(self, newdata: Any, function: Callable[[Array, Any], Any], row_axis: int = 0) -> Any:
-        """`function` of the design and the index of `newdata`; lazily for a Dask frame."""
+    def _on_rows(self, newdata: Any, function: Callable[..., Any], row_axis: int = 0) -> Any:
+        """`function` of the design, the offset and the index of `newdata`; lazily for a Dask frame."""
         if newdata is None:
-            return function(self._stored("Predicting without newdata").X, None)
+            data = self._stored("Predicting without newdata")
+            return function(data.X, data.offset, None)
         if is_dask(newdata):
             from ..data.partitioned import lazy_prediction
 
             return lazy_prediction(self.spec, newdata, function, row_axis)
-        return function(design(self.spec, newdata), index_of(newdata))
+        return function(*design_and_offset(self.spec, newdata), index_of(newdata))
 
     def predict(
         self,
@@ -154,6 +85,8 @@ class Model:
         (2,)
         """
         method = self._members()[2]
+        if str(type).lower().startswith("prob"):
+            raise ValueError(f"type={type!r} is not a kind of prediction here. Use predict_proba() for that.")
         kind = "mean" if type is None else checks.choice("type", type, ("mean", "std", "all"), _SHORT_TYPES)
         if class_ is not None:
             class_ = checks.choice("class_", class_, ("classify", "voting"), _SHORT_CLASSES)
@@ -180,7 +113,8 @@ class Model:
     def predict_interval(self, newdata: Any = None, level: float = 0.9) -> Any:
         """Predict with an interval that should hold a fresh response with probability `level`.
 
-        The half-width is a quantile of the held-out absolute residuals, and so the same in every row.
+        Its width and its skew adapt to the row, and it widens away from the training data. A level that the
+        training rows are too few to show gives infinite bounds.
 
         Parameters
         ----------
@@ -207,7 +141,9 @@ class Model:
         return self._on_rows(newdata, function)
 
     def predict_proba(self, newdata: Any = None) -> Any:
-        """Class probabilities, calibrated on held-out scores. The largest score has the largest one.
+        """Class probabilities, calibrated on held-out scores; or with ``family="binomial"``, the model's own.
+
+        ``predict(class_="classify")`` goes by the scores, as R does, and so may differ near a boundary.
 
         Parameters
         ----------
@@ -239,7 +175,8 @@ class Model:
         >>> rw.rwnn("y ~ .", rw.example_data, 10).fitted().shape
         (2000,)
         """
-        return shaped(self._scores(self._stored("fitted()").X))
+        data = self._stored("fitted()")
+        return shaped(self._means(data.X, data.offset))
 
     def residuals(self) -> Array:
         """The training responses minus `fitted`; for classes, of the +1 and -1 codes.
@@ -249,7 +186,8 @@ class Model:
         >>> bool(abs(rw.rwnn("y ~ .", rw.example_data, 10).residuals().mean()) < 1e-9)
         True
         """
-        return shaped(self._stored("residuals()").y) - self.fitted()
+        y = self._stored("residuals()").y
+        return shaped(as_shares(y) if self.family == "binomial" else y) - self.fitted()
 
     def coef(self) -> pd.DataFrame:
         """The output weights with named rows; for an ensemble, those of each member under its position.
@@ -299,11 +237,13 @@ class Model:
         ----------
         kind : str, optional
             "fitted" (observed against fitted; the default for regression), "residuals", "confusion"
-            (the default for classes), "weights", "lambda", "ensemble", "importance" or "effect".
+            (the default for classes), "calibration", "roc", "weights", "lambda", "ensemble", "importance" or
+            "effect".
         ax : matplotlib Axes, optional
             Where to draw; a new figure if left out.
         **options
-            ``variable=`` and ``level=`` for "effect"; ``top=`` for "importance"; ``member=`` for
+            ``variable=`` and ``level=`` for "effect"; ``top=`` for "importance"; ``newdata=`` for
+            "importance", "calibration" and "roc"; ``member=`` for
             "weights" and "lambda"; ``response=`` to choose among several responses.
 
         Returns
@@ -392,7 +332,8 @@ def predict(
     Returns
     -------
     ndarray
-        Shape (rows,) for one response or for labels, and (rows, columns) otherwise.
+        Shape (rows,) for one response or for labels, and (rows, columns) otherwise. Under a family,
+        predictions are on the response's scale.
 
     Examples
     --------

@@ -13,7 +13,10 @@ from ..formula.spec import Spec
 from ..formula.values import Level
 from ..network.activations import ACTIVATIONS
 from ..network.layers import Layer, Network
+from ..network.preprocessing import Preprocessing
+from ..network.ramps import RAMPS
 from ..network.scaling import Scaling
+from ..solvers.families import FAMILIES
 from ..solvers.fit import Fit, Objective
 from .base import Model
 from .parts import Bias, Combined, Data, Weights
@@ -55,7 +58,7 @@ class RWNN(Model):
     spec : Spec
         What the formula learned from the training rows.
     scaling : Scaling or None
-        With ``standardize``, the inputs' ``.center`` and ``.scale``.
+        With ``standardize``, the inputs' ``.center`` and ``.scale``. `auto_rwnn` has its own preprocessing.
     offset : ndarray or None
         With ``standardize`` and no output bias, the constant that is added to predictions.
     bootstrap : ndarray or None
@@ -63,6 +66,15 @@ class RWNN(Model):
     parent : RWNN or None
         After "output" pruning, the network before it. The response chose the neurons that are left, so
         honest held-out errors have to refit that one.
+    family : str or None
+        The family whose deviance was minimised, or None for plain least squares.
+    penalty_scales : ndarray or None
+        With a lasso on several responses and ``lambda_="auto"``, what multiplies lambda for each one.
+    tuned : bool
+        Whether the training rows chose lambda. Intervals on few rows allow for that.
+    feed_input : bool
+        Whether later layers also see the inputs. Their matrices' rows are then the bias, the inputs, and
+        the previous layer.
 
     Examples
     --------
@@ -85,10 +97,14 @@ class RWNN(Model):
     r_compat: bool
     classes: tuple[Level, ...] | None
     spec: Spec
-    scaling: Scaling | None = None
+    scaling: Scaling | Preprocessing | None = None
     offset: Array | None = None
     bootstrap: Array | None = None
     parent: RWNN | None = None
+    family: str | None = None
+    penalty_scales: Array | None = None
+    tuned: bool = False
+    feed_input: bool = False
 
     def _members(self) -> tuple[tuple[RWNN, ...], Array, None]:
         return (self,), _ALONE, None
@@ -100,8 +116,11 @@ class RWNN(Model):
                 "A model needs as many hidden matrices as bias flags and activations, and at least one."
             )
         layers = tuple(map(Layer, self.weights.W, self.bias.W, self.activation))
-        incoming = self.spec.width
+        inputs = self.scaling.outputs if isinstance(self.scaling, Preprocessing) else self.spec.width
+        incoming = inputs
         for depth, layer in enumerate(layers):
+            if layer.activation == RAMPS and self.spec.raw:
+                continue
             shape = np.shape(layer.weights)
             if len(shape) != 2 or shape[0] != incoming + layer.bias or not shape[1]:
                 raise ValueError(
@@ -109,8 +128,8 @@ class RWNN(Model):
                 )
             if layer.activation not in ACTIVATIONS:
                 raise checks.refusal("activation", layer.activation, f"one of {', '.join(ACTIVATIONS)}")
-            incoming = layer.neurons
-        return Network(self.spec.width, layers, self.combined.X, self.combined.W, self.scaling)
+            incoming = layer.neurons + self.spec.width * self.feed_input
+        return Network(inputs, layers, self.combined.X, self.combined.W, self.scaling, self.feed_input)
 
     def _fit(self) -> Fit:
         """The network as the solvers see it. It is made afresh, so it follows any edit of the weights."""
@@ -129,7 +148,18 @@ class RWNN(Model):
             beta = np.vstack([np.zeros(shape[1]) if self.offset is None else self.offset, beta])
         lnorm = checks.choice("lnorm", self.lnorm, ("l1", "l2"))
         lambda_ = None if self.lambda_ is None else checks.number("lambda_", self.lambda_, 0)
-        objective = Objective(lnorm, lambda_, self.bias.beta, self.scaling is not None, self.r_compat)
+        family = None if self.family is None else checks.choice("family", self.family, FAMILIES)
+        objective = Objective(
+            lnorm,
+            lambda_,
+            self.bias.beta,
+            self.scaling is not None,
+            self.r_compat,
+            "float64",
+            family,
+            self.penalty_scales,
+            self.tuned,
+        )
         sigma = np.atleast_1d(np.asarray(self.sigma, float))
         parent = None if self.parent is None else self.parent._fit()
         return Fit(network, objective, beta, sigma, self.bootstrap, parent)
@@ -156,6 +186,10 @@ def network_fields(fit: Fit) -> dict[str, Any]:
         "scaling": network.scaling,
         "offset": fit.coefficients[0] if is_estimated and has_offset else None,
         "bootstrap": fit.bootstrap,
+        "feed_input": network.feed_input,
+        "tuned": objective.tuned,
+        "family": objective.family,
+        "penalty_scales": objective.penalty_scales,
     }
 
 
@@ -165,7 +199,7 @@ class ERWNN(Model):
 
     Attributes
     ----------
-    formula, data, classes, spec, type, r_compat
+    formula, data, classes, spec, type, r_compat, family
         As in `RWNN`.
     models : tuple of RWNN
         The members, which keep no data.
@@ -176,8 +210,8 @@ class ERWNN(Model):
     lambda_ : ndarray
         Each member's lambda.
     inflation : float
-        What held-out residuals are multiplied by. It is above 1 only for the estimators' default, whose
-        hidden weights have seen the response.
+        What held-out residuals are multiplied by. It is above 1 only for self-tuning models that
+        version 0.1 fitted.
 
     Examples
     --------
@@ -205,6 +239,10 @@ class ERWNN(Model):
     @property
     def type(self) -> str:
         return self.models[0].type
+
+    @property
+    def family(self) -> str | None:  # type: ignore[override]
+        return self.models[0].family
 
     @property
     def r_compat(self) -> bool:

@@ -17,12 +17,18 @@ class Data:
     y: Array
     C: tuple[Level, ...] | None = None
     sample_weight: Array | None = None
-    variables: dict[str, Value] = field(default_factory=dict)  # the columns behind X, unless X is just those
+    variables: dict[str, Value] = field(default_factory=dict)  # The columns behind X, unless X is just those.
+    groups: Array | None = None  # A key for each row's group.
+    offset: Array | None = None  # The sum of the formula's offset() terms.
+
+    @staticmethod
+    def of(rows: Rows, classes: tuple[Level, ...] | None, variables: dict[str, Value]) -> Data:
+        return Data(rows.X, rows.y, classes, rows.weights, variables, rows.groups, rows.offset)
 
     @property
     def rows(self) -> Rows:
         """The rows that have any weight."""
-        return Rows(self.X, self.y, self.sample_weight).without_weightless()
+        return Rows(self.X, self.y, self.sample_weight, None, self.groups, self.offset).without_weightless()
 
     def __repr__(self) -> str:
         return f"Data(X of shape {self.X.shape}, y of shape {self.y.shape})"

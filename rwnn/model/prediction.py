@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -12,12 +12,18 @@ import numpy as np
 from .._utils import Array
 from .._utils.blocks import fill_blocks
 from .._utils.parallel import working
+from ..solvers.families import family_of, with_offset
 from ..solvers.fit import Fit
 from .labels import answer_codes, majority
 
 _NEGLIGIBLE_WEIGHT = 1e-8
 # BLAS starts no threads for this few values, so a prediction of a row or two need not limit it.
 _FEW_VALUES = 2000
+
+
+def on_threads(values: int) -> AbstractContextManager[None]:
+    """The setting for a prediction that computes this many values."""
+    return nullcontext() if values < _FEW_VALUES else working("predict")
 
 
 def _as_one_network(fits: Sequence[Fit]) -> Fit | None:
@@ -41,17 +47,19 @@ def _as_one_network(fits: Sequence[Fit]) -> Fit | None:
     return replace(fits[-1], network=network, coefficients=coefficients.reshape(network.width, -1))
 
 
-def _fill(out: Array, fits: Sequence[Fit], X: Any, combine: Callable[[Iterator[Array]], Array]) -> Array:
+def _fill(
+    out: Array, fits: Sequence[Fit], X: Any, combine: Callable[[Iterator[Array], slice], Array]
+) -> Array:
     """Fill `out` with `combine` of each block's outputs, which come as (rows, targets) for each member."""
     merged = _as_one_network(fits)
 
     def of_block(block: slice) -> Array:
         if merged:
-            return combine(iter(np.split(merged.predict_block(X[block]), len(fits), axis=1)))
-        return combine(fit.predict_block(X[block]) for fit in fits)
+            return combine(iter(np.split(merged.predict_block(X[block]), len(fits), axis=1)), block)
+        return combine((fit.predict_block(X[block]) for fit in fits), block)
 
     width = max(fit.network.values_per_row for fit in fits) + len(fits) * fits[0].targets
-    with nullcontext() if len(out) * width < _FEW_VALUES else working("predict"):
+    with on_threads(len(out) * width):
         return fill_blocks(out, of_block, width)
 
 
@@ -59,14 +67,14 @@ def weighted_sum(fits: Sequence[Fit], weights: Array, X: Any) -> Array:
     """The members' outputs times their weights, added up: (rows, targets)."""
     kept = np.flatnonzero(weights).tolist() or [0]
 
-    def combine(outputs: Iterator[Array]) -> Any:
+    def combine(outputs: Iterator[Array], block: slice) -> Any:
         return sum(weights[member] * output for member, output in zip(kept, outputs))
 
     return _fill(np.empty((X.shape[0], fits[0].targets)), [fits[member] for member in kept], X, combine)
 
 
-def standard_deviation(fits: Sequence[Fit], weights: Array, X: Any) -> Array:
-    """The weighted standard deviation of the members' outputs, (rows, targets).
+def standard_deviation(fits: Sequence[Fit], weights: Array, X: Any, offset: Array | None) -> Array:
+    """The weighted standard deviation of the members' predictions, (rows, targets).
 
     The divisor is ``(K - 1) / K`` times the total weight, where K counts the members that have weight.
     """
@@ -74,8 +82,9 @@ def standard_deviation(fits: Sequence[Fit], weights: Array, X: Any) -> Array:
     if count < 2:
         return np.full((X.shape[0], fits[0].targets), np.nan)
 
-    def combine(outputs: Iterator[Array]) -> Array:
-        members = np.array(list(outputs))
+    def combine(outputs: Iterator[Array], block: slice) -> Array:
+        linear = with_offset(np.array(list(outputs)), None if offset is None else offset[block])
+        members = family_of(fits[0].objective.family).mean(linear)
         members -= np.tensordot(weights, members, 1)
         members *= members
         return np.sqrt(np.tensordot(weights, members, 1) / ((count - 1) / count * weights.sum()))
@@ -86,14 +95,14 @@ def standard_deviation(fits: Sequence[Fit], weights: Array, X: Any) -> Array:
 def each_member(fits: Sequence[Fit], X: Any) -> Array:
     """Every member's outputs, (members, rows, targets)."""
     out = np.empty((len(fits), X.shape[0], fits[0].targets))
-    _fill(out.swapaxes(0, 1), fits, X, lambda outputs: np.stack(list(outputs), axis=1))
+    _fill(out.swapaxes(0, 1), fits, X, lambda outputs, _: np.stack(list(outputs), axis=1))
     return out
 
 
 def votes(fits: Sequence[Fit], X: Any, t: float | None, b: float | None) -> Array:
     """The code of each row's commonest answer among the members, (rows,)."""
 
-    def combine(outputs: Iterator[Array]) -> Array:
+    def combine(outputs: Iterator[Array], block: slice) -> Array:
         return majority(answer_codes(np.array(list(outputs)), t, b), fits[0].targets)
 
     return _fill(np.empty(X.shape[0], np.intp), fits, X, combine)

@@ -52,6 +52,8 @@ class Summary:
     members: pd.DataFrame | None = None
     training_error: Array | None = None
     held_out_error: Array | None = None
+    log_loss: float | None = None
+    class_shares: pd.Series | None = None
 
     def _heaviest(self) -> tuple[str, pd.DataFrame]:
         assert self.members is not None
@@ -122,6 +124,7 @@ def outline(model: Model, members: Sequence[RWNN], method: str | None) -> Summar
         "Inputs": "; ".join(inputs),
         **({"Classes": _listing(model.classes)} if model.classes else {}),
         **({"Members": f"{len(members):,} ({method})"} if method else {}),
+        **({"Family": first.family} if first.family else {}),
         "Layers": _layers(first) if alike else "differ between members",
         "Penalty": _penalty(members),
         "Non-zero weights": _non_zero(members),
@@ -132,9 +135,11 @@ def outline(model: Model, members: Sequence[RWNN], method: str | None) -> Summar
 
 def summary(model: Model, members: Sequence[RWNN], weights: Array, method: str | None) -> Summary:
     known, data, calibration = outline(model, members, method), model.data, model._known_calibration()
-    training = None
+    training = None if calibration is None else calibration.training_error
     if data is not None and model._is_estimated:
-        training = error_of(model._scores(data.X), data.y, data.sample_weight, model.classes is not None)
+        training = error_of(
+            model._means(data.X, data.offset), data.y, data.sample_weight, bool(model.classes)
+        )
     held_out = None if calibration is None else calibration.error
 
     def described(error: Array | None) -> str:
@@ -156,7 +161,14 @@ def summary(model: Model, members: Sequence[RWNN], weights: Array, method: str |
         }
         table = pd.DataFrame(columns).rename_axis("member")
     facts = known.facts | {"Training error": described(training), "Held-out error": described(held_out)}
-    return Summary(known.title, facts, table, training, held_out)
+    log_loss, shares = None, None
+    if calibration is not None and calibration.class_shares is not None:
+        log_loss, shares = calibration.log_loss, pd.Series(calibration.class_shares, model.classes)
+        facts["Held-out log loss"] = f"{log_loss:.4g}"
+        facts["Class shares"] = _listing(
+            [f"{shortened(c, 30)} {100 * share:.3g}%" for c, share in shares.items()]
+        )
+    return Summary(known.title, facts, table, training, held_out, log_loss, shares)
 
 
 def coefficients(member: RWNN) -> pd.DataFrame:

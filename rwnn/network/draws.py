@@ -66,6 +66,7 @@ def draw(
     biases: Sequence[bool],
     n_features: int,
     r_compat: bool,
+    feed_input: bool,
 ) -> RandomWeights:
     """Draw each layer's matrix, (bias + inputs, neurons), and the inputs that the first layer ignores.
 
@@ -76,7 +77,8 @@ def draw(
     matrices: list[Array] = []
     unused = np.empty(0, np.intp)
     point = 0 if r_compat else 2
-    shapes = [(below + bias, neurons) for below, neurons, bias in zip([inputs, *n_hidden], n_hidden, biases)]
+    belows = [inputs, *(size + inputs * feed_input for size in n_hidden)]
+    shapes = [(below + bias, neurons) for below, neurons, bias in zip(belows, n_hidden, biases)]
     for rows, neurons in shapes:
         if callable(source):
             matrix = source(rows * neurons).reshape(neurons, rows).T

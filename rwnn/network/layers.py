@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ import numpy as np
 from .._utils import Array
 from ..data.rows import dense
 from .activations import activate
+from .preprocessing import Preprocessing
+from .ramps import RAMPS, RampLayer
 from .scaling import Scaling
 
 
@@ -34,11 +37,18 @@ class Layer:
         """The weights without the bias row."""
         return self.weights[int(self.bias) :]
 
+    @cached_property
+    def _ramps(self) -> RampLayer:
+        return RampLayer.of_matrix(self.weights)
+
     def forward(self, signal: Array, out: Array) -> None:
         """Write ``activation(W' signal)`` into `out`, (neurons, rows).
 
         `signal` is (1 + inputs, rows) and starts with a row of ones, so one product also adds the bias.
         """
+        if self.activation == RAMPS:
+            out[:] = self._ramps.apply(signal[1:].astype(np.float32))
+            return
         # One memory order makes the rounding the same however the weights were made.
         weights = np.ascontiguousarray(self.weights.T, out.dtype)
         np.matmul(weights, signal[int(not self.bias) :], out=out)
@@ -50,14 +60,16 @@ class Network:
     """The map from inputs to the features ``[1, inputs, layers]`` that the output layer sees.
 
     The constant is always there, whether or not the output layer uses it. The inputs are there with
-    `combine_input`. All layers are there with `combine_hidden`, and otherwise only the last.
+    `combine_input`. All layers are there with `combine_hidden`, and otherwise only the last. With
+    `feed_input`, each later layer sees ``[1, inputs, previous layer]``.
     """
 
     inputs: int
     layers: tuple[Layer, ...]
     combine_input: bool = False
     combine_hidden: bool = True
-    scaling: Scaling | None = None
+    scaling: Scaling | Preprocessing | None = None
+    feed_input: bool = False
 
     @property
     def direct_links(self) -> slice:
@@ -90,7 +102,9 @@ class Network:
 
     def up_to(self, depth: int, combine_input: bool = False) -> Network:
         """The first `depth` layers, showing the last; and the inputs, if asked or if `depth` is 0."""
-        return Network(self.inputs, self.layers[:depth], combine_input or not depth, False, self.scaling)
+        return replace(
+            self, layers=self.layers[:depth], combine_input=combine_input or not depth, combine_hidden=False
+        )
 
     def features(self, X: Any, extra: int = 0, dtype: Any = np.float64) -> Array:
         """The features (width + extra, rows) of a block X (rows, inputs). The `extra` ones are left unset."""
@@ -98,17 +112,20 @@ class Network:
         out = np.empty((self.width + extra, rows), dtype)
         signal = out[: 1 + self.inputs] if self.combine_input else np.empty((1 + self.inputs, rows), dtype)
         out[0] = signal[0] = 1
+        carried = 1 + self.inputs * self.feed_input
         with np.errstate(all="ignore"):
             if self.scaling is None:
                 signal[1:] = dense(X).T
+            elif isinstance(self.scaling, Preprocessing):
+                signal[1:] = self.scaling.apply(dense(X))
             else:
                 self.scaling.apply(dense(X).T, signal[1:])
             for layer, place in zip(self.layers[:-1], self.layer_features):
-                signal, below = np.empty((1 + layer.neurons, rows), dtype), signal
-                signal[0] = 1
-                layer.forward(below, signal[1:])
+                signal, below = np.empty((carried + layer.neurons, rows), dtype), signal
+                signal[:carried] = below[:carried]
+                layer.forward(below, signal[carried:])
                 if place:
-                    out[place] = signal[1:]
+                    out[place] = signal[carried:]
             for layer in self.layers[-1:]:
                 layer.forward(signal, out[self.width - layer.neurons : self.width])
         return out

@@ -1,4 +1,4 @@
-"""Centring and scaling of the inputs by their training values."""
+"""Centres and scales the inputs by their training values, so that random weights suit any table."""
 
 from __future__ import annotations
 
@@ -11,45 +11,85 @@ from .._utils.moments import Moments
 from ..data.rows import Rows, RowSet, dense
 
 OVERFLOW = (
-    "The network's features or the response overflow when squared. Rescale the largest "
-    "columns of the data, or pass control={'standardize': True}."
+    "The network's features or the response overflow when squared. Rescale the largest columns of the data."
 )
+_TOTAL_VARIANCE = 4  # With weights from U(-1, 1), a neuron's input then has a standard deviation near 1.
+_WIDEST_RANGE = 12  # In scaled units. A normal column stays within this up to a billion rows.
+_ROUNDING = 64 * np.finfo(np.float64).eps
 
 
 @dataclass(frozen=True, eq=False)
 class Scaling:
-    """The network sees ``(x - center) / scale``, or with `knee`, a version with the long tails pulled in."""
+    """The network sees ``(x - center) / scale``. A column of infinite scale is ignored.
+
+    Models in version 1 files may have an `origin` and a `knee`. Where the knee is positive, x first
+    becomes ``asinh((x - origin) / knee)``.
+    """
 
     center: Array
     scale: Array
     origin: Array | None = None
-    knee: Array | None = None  # with `origin`: x becomes asinh((x - origin) / knee) first, where knee > 0
+    knee: Array | None = None
 
     def apply(self, inputs: Array, out: Array) -> Array:
-        """Scale `inputs`, laid out inputs by rows, into `out`."""
-        np.subtract(_asinh_transformed(inputs, self.origin, self.knee), self.center[:, None], out=out)
-        out /= self.scale[:, None]
+        """Scale `inputs`, laid out (inputs, rows), into `out`."""
+        if self.origin is not None and self.knee is not None:
+            which, inputs = np.flatnonzero(self.knee), inputs.copy()
+            inputs[which] = np.arcsinh((inputs[which] - self.origin[which, None]) / self.knee[which, None])
+        np.subtract(inputs, self.center[:, None], out=out)
+        out *= (1 / self.scale[:, None]).astype(out.dtype)
         return out
 
 
-def _asinh_transformed(inputs: Array, origin: Array | None, knee: Array | None) -> Array:
-    if origin is None or knee is None:
-        return inputs
-    which = np.flatnonzero(knee)
-    inputs = inputs.copy()
-    inputs[which] = np.arcsinh((inputs[which] - origin[which, None]) / knee[which, None])
-    return inputs
+@dataclass(frozen=True, eq=False)
+class _Range:
+    low: Array
+    high: Array
+
+    def __add__(self, other: _Range) -> _Range:
+        return _Range(np.minimum(self.low, other.low), np.maximum(self.high, other.high))
 
 
-def standardizing(rows: RowSet, origin: Array | None = None, knee: Array | None = None) -> Scaling:
-    """Weighted means and standard deviations. A constant column keeps scale 1."""
-
-    def moments(block: Rows) -> Moments:
-        return Moments.of(_asinh_transformed(dense(block.X).T, origin, knee), block.weights)
-
+def _summarised(block: Rows) -> tuple[Moments, _Range]:
+    columns, weights = dense(block.X).T, block.row_weights
+    first, weight = columns[:, 0], float(weights.sum())
     with np.errstate(all="ignore"):
-        total = rows.total(moments, rows.inputs)
-    spread = np.sqrt(total.squares / total.weight)
-    if not np.isfinite(spread).all():
-        raise ValueError(f"Input column {np.isfinite(spread).argmin()} overflows when squared. Rescale it.")
-    return Scaling(total.mean, np.where(total.varies(spread), spread, 1.0), origin, knee)
+        # Measured from one of their own values, the columns' squares can be summed in a single pass.
+        shifted = np.subtract(columns, first[:, None], order="C")
+        mean = shifted @ weights / weight
+        squares = np.vecdot(shifted, shifted if block.weights is None else shifted * weights)
+        moments = Moments(weight, first + mean, np.maximum(squares - weight * mean**2, 0))
+        return moments, _Range(first + shifted.min(axis=1), first + shifted.max(axis=1))
+
+
+def is_rounding(low: Array, high: Array, has_two_values: Array) -> Array:
+    """Whether columns with these ends are constant, but for rounding in float64 or a copy in float32."""
+    gap, size = high - low, np.maximum(np.abs(low), np.abs(high))
+    with np.errstate(over="ignore"):
+        is_copy = (gap < 0.5) & ((low == high.astype(np.float32)) | (high == low.astype(np.float32)))
+    return (gap <= _ROUNDING * np.maximum(size, has_two_values)) | (has_two_values & is_copy)
+
+
+def standardizing(rows: RowSet, expect_more: bool = False) -> Scaling:
+    """Centre each column on its weighted mean, and divide it by its standard deviation, but for these rules.
+
+    - A column of two values is divided by their gap, so that a rare dummy is not blown up. For the same
+      reason no column is divided by less than a twelfth of its range.
+    - All columns then shrink alike until their variances add up to at most 4, so that many inputs do not
+      saturate the neurons.
+    - A column that is constant up to rounding is ignored, since nothing is known of its effect. If we
+      `expect_more` rows that may vary it, it is divided by its size.
+    """
+    moments, ends = rows.total(_summarised, rows.inputs)
+    low, high, mean, variance = ends.low, ends.high, moments.mean, moments.squares / moments.weight
+    if not np.isfinite(variance).all():
+        raise ValueError(f"Input column {np.isfinite(variance).argmin()} overflows when squared. Rescale it.")
+    gap, size = high - low, np.maximum(np.abs(low), np.abs(high))
+    with np.errstate(over="ignore"):
+        # Only a column of two values reaches the Bhatia-Davis bound on the variance.
+        has_two_values = variance >= (1 - 1e-6) * (mean - low) * (high - mean)
+    is_constant = is_rounding(low, high, has_two_values)
+    scale = np.where(has_two_values, gap, np.maximum(np.sqrt(variance), gap / _WIDEST_RANGE))
+    scale[is_constant] = np.maximum(size, 1)[is_constant] if expect_more else np.inf
+    total = ((np.sqrt(variance) / scale) ** 2).sum()
+    return Scaling(mean, scale * np.sqrt(max(total / _TOTAL_VARIANCE, 1)))

@@ -15,12 +15,14 @@ except ImportError as error:
 from .._utils import Array, checks
 from .._utils.parallel import working
 from ..model.base import Model
-from . import errors, structure, variables
+from . import classes, errors, structure, variables
 
 _KINDS: dict[str, Any] = {
     "fitted": errors.fitted,
     "residuals": errors.residuals,
     "confusion": errors.confusion,
+    "calibration": classes.calibration,
+    "roc": classes.roc,
     "weights": structure.weights,
     "lambda": structure.lambda_curve,
     "ensemble": structure.ensemble_curve,

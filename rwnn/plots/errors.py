@@ -20,7 +20,8 @@ def _observed_and_fitted(model: Model, kind: str, response: Any) -> tuple[Array,
         raise ValueError(f"plot({kind!r}) needs a regression; for classes, use plot('confusion').")
     data, column = model._stored(f"plot({kind!r})"), output_index(model, response)
     rows = some_rows(len(data.X), _MOST_POINTS)
-    return data.y[rows, column], model._scores(data.X[rows])[:, column], plain(model.outputs[column])
+    offset = None if data.offset is None else data.offset[rows]
+    return data.y[rows, column], model._means(data.X[rows], offset)[:, column], plain(model.outputs[column])
 
 
 def _points(ax: Any, x: Array, y: Array) -> None:

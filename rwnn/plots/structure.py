@@ -12,11 +12,16 @@ from matplotlib.ticker import MaxNLocator
 from .._utils import checks
 from ..model.base import Model
 from ..model.objects import ERWNN, RWNN
+from ..solvers.families import family_of, with_offset
 from ..solvers.fit import NO_PENALTY
 from ..solvers.problem import Problem
+from ..solvers.reweighting import working_rows
 from ..validation import heldout
 from ..validation.calibration import error_of
+from ..validation.family_search import deviance_path
+from ..validation.plan import Plan
 from ..validation.search import Search
+from ..validation.units import Units
 from .common import plain
 
 _PRUNED = "#555555"
@@ -44,6 +49,8 @@ def weights(model: Model, ax: Any, member: int = 0) -> None:
     labels = [f"{name}\n{len(matrix)} × {matrix.shape[1]}" for name, matrix in matrices.items()]
     ax.set_xticks(range(len(labels)), labels, rotation=90 if len(labels) > 6 else 0)
     names = ["(bias)"] * network.bias.W[0] + [plain(name, 16) for name in network.columns]
+    if network.spec.raw:  # The layer sees preprocessed inputs, which have no names.
+        names = list(map(str, range(len(network.weights.W[0]))))
     shown = np.arange(0, len(names), -(-len(names) // _MOST_NAMES))
     ax.set_yticks((shown + 0.5) / len(names), [names[k] for k in shown], size="small")
     ax.set(xlim=(-0.5, len(labels) - 0.5), xlabel="Matrix (inputs × neurons)", ylabel="Inputs of layer 1")
@@ -60,9 +67,19 @@ def lambda_curve(model: Model, ax: Any, member: int = 0) -> None:
         raise checks.refusal(
             "member", member, "0 for boosting, whose later members do not predict the response"
         )
-    rows = heldout.as_drawn(model._stored("plot('lambda')").rows, network.bootstrap).without_weightless()
-    lambdas, errors = Search(Problem.of(network._network(), network._fit().objective, rows)).curve()
-    errors, best = np.sqrt(errors), errors.argmin()
+    fit, all_rows = network._fit(), model._stored("plot('lambda')").rows
+    rows = heldout.as_drawn(all_rows, network.bootstrap).without_weightless()
+    plan = Plan.of(all_rows, fit.network.width, fit.objective.lnorm == "l1")
+    if fit.objective.family in (None, "gaussian"):
+        curve = Search(Problem.of(fit.network, fit.objective, working_rows(fit, rows)), plan).curve()
+        errors, quantity = (
+            np.sqrt(curve.errors.mean(axis=1)),
+            "RMSE of the class scores" if model.classes else "RMSE",
+        )
+    else:
+        curve = deviance_path(fit.network, fit.objective, rows, plan)[0]
+        errors, quantity = curve.errors[:, 0], "Mean deviance"
+    lambdas, best = curve.lambdas, errors.argmin()
     ax.semilogx(lambdas, errors, label="held-out error")
     ax.plot(lambdas[best], errors[best], "o", color="C1", label=f"lowest, at {lambdas[best]:.3g}")
     if (network.lambda_ or 0) >= NO_PENALTY:
@@ -70,7 +87,6 @@ def lambda_curve(model: Model, ax: Any, member: int = 0) -> None:
         ax.axvline(network.lambda_, color=rcParams["axes.edgecolor"], linestyle=":", label=label)
     if 0 < 10 * errors.min() < errors.max():
         ax.set_yscale("log")
-    quantity = "RMSE of the class scores" if model.classes else "RMSE"
     ax.set(xlabel=f"lambda ({network.lnorm})", ylabel=quantity, title=f"Error{whose} against lambda")
     ax.legend()
 
@@ -79,17 +95,25 @@ def ensemble_curve(model: Model, ax: Any) -> None:
     if not isinstance(model, ERWNN):
         raise ValueError("plot('ensemble') needs an ensemble, and this is a single network.")
     purpose = "plot('ensemble')"
-    rows, held_out = model._held_out_members(purpose)
+    sample = model._sample(purpose)
+    rows, held_out = sample.expanded, model._held_out_members(sample, Units.of(sample.rows))
     curves = {
         "training": (fit.predict(rows.X) for fit in model._fits()[0]),
         "held out": held_out,
     }
+    mean = family_of(model.family).mean
     for label, members in curves.items():
         total, errors = np.zeros(rows.y.shape), []
         for weight, so_far, predictions in zip(model.weights, np.cumsum(model.weights), members, strict=True):
             total += weight * predictions
             share = 1 if model.method == "boosting" else so_far
-            error = error_of(total / share, rows.y, rows.weights, bool(model.classes)) if share else np.nan
+            error = (
+                error_of(
+                    mean(with_offset(total / share, rows.offset)), rows.y, rows.weights, bool(model.classes)
+                )
+                if share
+                else np.nan
+            )
             errors.append(np.sqrt(np.mean(np.square(error))))
         ax.plot(range(1, len(errors) + 1), errors, marker="o" if len(errors) <= 20 else "", label=label)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))

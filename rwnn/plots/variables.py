@@ -2,66 +2,37 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._utils import Array, checks
+from .._utils import checks
 from ..formula.table import Table
-from ..formula.values import Value, number, sorted_levels
+from ..formula.values import Value, sorted_levels
+from ..model.answers import interval_frame
 from ..model.base import Model
+from ..model.importance import stored_columns
 from .common import output_index, plain, some_rows
 
-_MOST_ROWS, _PROFILES, _GRID, _MOST_LEVELS = 2000, 100, 60, 25
+_MOST_ROWS, _PROFILES, _GRID, _MOST_LEVELS = 40_000, 100, 60, 25
 
 
-def _columns(model: Model, purpose: str, most: int) -> tuple[dict[str, Value], Array]:
-    """Some training rows as the columns that the formula reads, and which rows they are."""
-    data = model._stored(purpose)
-    weighted = np.arange(len(data.X)) if data.sample_weight is None else np.flatnonzero(data.sample_weight)
-    rows = weighted[some_rows(len(weighted), most)]
-    if model.spec.is_plain:
-        return {name: number(column) for name, column in zip(model.spec.inputs, data.X[rows].T)}, rows
-    if not data.variables:
-        raise ValueError(
-            f"{purpose} needs the data's own columns, and this model was retrained on X= and y=."
-        )
-    return {name: value[rows] for name, value in data.variables.items()}, rows
-
-
-def _scores(model: Model, columns: dict[str, Value]) -> Array:
-    return model._scores(model.spec.design_where_possible(Table(columns)))
-
-
-def importance(model: Model, ax: Any, top: int = 20) -> None:
-    top, purpose = checks.whole("top", top), "plot('importance')"
-    columns, rows = _columns(model, purpose, _MOST_ROWS)
-    y, random = model._stored(purpose).y[rows], np.random.default_rng(0)
-
-    def error(changed: dict[str, Value]) -> float:
-        return np.sqrt(np.nanmean((_scores(model, columns | changed) - y) ** 2))
-
-    repeats = max(1, min(5, 200 // len(columns)))
-    rises = {
-        name: np.mean([error({name: value[random.permutation(len(rows))]}) for _ in range(repeats)])
-        for name, value in columns.items()
-    }
-    names, baseline = sorted(rises, key=rises.__getitem__)[-top:], error({})
-    ax.barh(range(len(names)), [rises[name] - baseline for name in names])
-    ax.set_yticks(range(len(names)), list(map(plain, names)), size="small" if len(names) > 12 else None)
-    title = "Permutation importance" + f" (top {len(names)} of {len(columns):,})" * (
-        len(names) < len(columns)
-    )
-    quantity = "class scores' RMSE" if model.classes else "RMSE"
-    ax.set(xlabel=f"Rise in training {quantity} when shuffled", ylabel="Variable", title=title)
+def importance(model: Model, ax: Any, top: int = 20, newdata: Any = None) -> None:
+    top, rises = checks.whole("top", top), model.importance(newdata)
+    shown = rises.head(top)[::-1]
+    ax.barh(range(len(shown)), shown)
+    ax.set_yticks(range(len(shown)), list(map(plain, shown.index)), size="small" if len(shown) > 12 else None)
+    title = "Permutation importance" + f" (top {len(shown)} of {len(rises):,})" * (len(shown) < len(rises))
+    ax.set(xlabel=f"Rise in held-out {rises.name} when shuffled", ylabel="Variable", title=title)
 
 
 def _typical(value: Value) -> Value:
     """One row: the median, or the commonest level."""
     if value.kind == "number":
         ordered = np.sort(value.data, axis=0)  # a value that occurs, in case the formula makes it a factor
-        return Value("number", ordered[[max(0, (~value.missing).sum() - 1) // 2]], (), value.names)
+        return replace(value, data=ordered[[max(0, (~value.missing).sum() - 1) // 2]])
     codes = value.coded().data
     return value[np.flatnonzero(codes == np.bincount(codes[codes >= 0], minlength=1).argmax())[:1]]
 
@@ -73,7 +44,7 @@ def _grid(value: Value) -> Value:
         spread = np.searchsorted(distinct, np.linspace(distinct[0], distinct[-1], _GRID)).clip(
             max=len(distinct) - 1
         )
-        return number(distinct[np.unique(spread)])
+        return replace(value, data=distinct[np.unique(spread)])
     coded = value.coded()
     levels = sorted_levels(value.present()) if value.kind == "text" else value.present()
     return value[
@@ -85,7 +56,9 @@ def effect(
     model: Model, ax: Any, variable: str | None = None, level: float = 0.9, response: Any = None
 ) -> None:
     level, output = checks.number("level", level, 0, 1, strict=True), output_index(model, response)
-    columns, rows = _columns(model, "plot('effect')", 20 * _MOST_ROWS)
+    columns = stored_columns(model.spec, model._stored("plot('effect')"), "plot('effect')")
+    rows = some_rows(len(next(iter(columns.values())).data), _MOST_ROWS)
+    columns = {name: value[rows] for name, value in columns.items()}
     usable = [name for name, value in columns.items() if not (value.names or value.missing.all())]
     if not usable:
         raise ValueError(
@@ -101,9 +74,10 @@ def effect(
     others = {key: _typical(value) if profiles is None else value[profiles] for key, value in columns.items()}
     count, points = 1 if profiles is None else len(profiles), len(grid.data)
     crossed = {key: value[np.tile(np.arange(count), points)] for key, value in others.items()}
-    scores = _scores(model, crossed | {name: grid[np.repeat(np.arange(points), count)]})
+    made_up = Table(crossed | {name: grid[np.repeat(np.arange(points), count)]})
+    X, offset = model.spec.design_where_possible(made_up)
     if model.classes:
-        shares = model._calibrated().probabilities(scores)[:, output].reshape(points, count)
+        shares = model._calibrated().probabilities(X, model._scores(X))[:, output].reshape(points, count)
         known = pd.DataFrame(shares.T)  # which skips the rows that cannot be
         middle, (low, high) = (
             known.mean().to_numpy(),
@@ -111,7 +85,11 @@ def effect(
         )
         labels, ylabel = ("mean over rows", f"middle {level:.0%} of rows"), f"Probability of {outcome}"
     else:
-        middle, low, high = (part[:, output] for part in (scores, *model._calibrated().bounds(scores, level)))
+        fits, weights = model._fits()
+        frame = interval_frame(
+            fits, weights, model._calibrated(), level, model.spec.responses, X, offset, None
+        )
+        middle, low, high = frame.to_numpy().T[3 * output : 3 * output + 3]
         labels, ylabel = (
             ("others at typical values", f"{level:.0%} prediction interval"),
             f"Predicted {outcome}",

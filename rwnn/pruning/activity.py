@@ -47,9 +47,10 @@ def relief(fit: Fit, rows: Rows, p: float, type: str) -> Fit:
     sizes = _totals(fit, rows, lambda signal: np.abs(signal, out=signal))
     seen = [size for size, place in zip(sizes, (network.combine_input, *network.layer_features)) if place]
     biases = [*(layer.bias for layer in network.layers), fit.objective.bias]
+    fed = [sizes[0], *(np.append(sizes[0], size) if network.feed_input else size for size in sizes[1:-1])]
     importances = [
         np.abs(matrix) * np.concatenate([np.ones(int(bias)), size])[:, None]
-        for matrix, bias, size in zip(matrices(fit), biases, [*sizes[:-1], np.concatenate(seen)])
+        for matrix, bias, size in zip(matrices(fit), biases, [*fed, np.concatenate(seen)])
     ]
     totals = [importance.sum(axis=0) for importance in importances]
     if type == "weight":

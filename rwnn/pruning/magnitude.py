@@ -46,7 +46,7 @@ def output(fit: Fit, tolerance: float) -> Fit:
             sizes = np.abs(fit.coefficients[place]).max(axis=1)
             keep = sizes >= tolerance
             if depth + 1 < len(fit.network.layers) and not fit.objective.r_compat:
-                keep |= fit.network.layers[depth + 1].incoming.any(axis=1)
+                keep |= fit.network.layers[depth + 1].weights[-len(keep) :].any(axis=1)
             fit = keeping(fit, depth, keep, sizes)
     direct = fit.coefficients[fit.network.direct_links]  # a view of the copy that `keeping` made
     direct[np.abs(direct) < tolerance] = 0

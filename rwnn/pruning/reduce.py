@@ -13,11 +13,14 @@ import numpy as np
 from .._utils import checks
 from .._utils.caller import warn
 from .._utils.parallel import ordered_map, threads_suit_members, working
+from ..data.rows import Rows
 from ..model.base import Model
 from ..model.objects import ERWNN, RWNN, network_fields
 from ..model.parts import Data
-from ..solvers.boosting import refit, refitted_chain
+from ..solvers.boosting import refitted_chain
+from ..solvers.families import checked_response
 from ..solvers.fit import Fit
+from ..solvers.reweighting import refit
 from . import arguments
 from .surgery import tidied
 
@@ -29,10 +32,13 @@ def _given_data(model: Model, X: Any, y: Any) -> Data | None:
         return None
     if X is None or y is None:
         raise ValueError(f"X and y replace the stored rows together; {'X' if X is None else 'y'} is missing.")
+    if model.spec.offsets:
+        raise ValueError("X and y cannot replace the rows of a model with offset(), as they hold no offset.")
     X, y = checks.finite_matrix("X", X, model.spec.width), checks.finite_matrix("y", y, len(model.outputs))
     if len(X) != len(y):
         raise ValueError(f"X and y must have the same number of rows; got {len(X)} and {len(y)}.")
-    return Data(X.copy(order="F"), y.copy(), model.classes)
+    rows = checked_response(model.family, model.classes is not None, Rows(X.copy(order="F"), y.copy()))
+    return Data.of(rows, model.classes, {})
 
 
 def _without_light_members(model: Model, tolerance: float) -> ERWNN:
@@ -124,6 +130,8 @@ def reduce_network(
     model: Any = object
     if not isinstance(model, RWNN | ERWNN):
         raise checks.refusal("object", object, "a fitted RWNN or ERWNN")
+    if model.spec.raw:
+        raise ValueError("reduce_network cannot prune a model from auto_rwnn, which has chosen its neurons.")
     retrain, given = checks.flag("retrain", retrain), _given_data(model, X, y)
     name, settings = ("function", extra) if callable(method) else arguments.checked(method, extra)
     if name == "stack":

@@ -34,7 +34,7 @@ def keeping(fit: Fit, depth: int, keep: Array, scores: Array | None = None) -> F
     layers[depth] = replace(layers[depth], weights=layers[depth].weights[:, keep])
     if depth + 1 < len(layers):
         following = layers[depth + 1]
-        inputs = np.concatenate([[True], keep]) if following.bias else keep
+        inputs = np.concatenate([np.ones(len(following.weights) - len(keep), bool), keep])
         layers[depth + 1] = replace(following, weights=following.weights[inputs])
     features = np.ones(len(fit.coefficients), bool)
     if place := fit.network.layer_features[depth]:

@@ -12,7 +12,7 @@ from .._utils import Array
 from .._utils.parallel import stage
 from ..data.rows import Rows, RowSet
 from .fit import Fit
-from .problem import Problem
+from .reweighting import refit
 
 
 def _without_constant(constant: Array, rows: Rows) -> Rows:
@@ -44,11 +44,6 @@ def chain(
             advance()
     fits[0].coefficients[0] += mean / weights[0]
     return fits
-
-
-def refit(fit: Fit, rows: RowSet) -> Fit:
-    """The same network and lambda, with an output layer fitted to `rows`."""
-    return Problem.of(fit.network, fit.objective, rows).solve(fit.objective.lambda_ or 0)
 
 
 def refitted_chain(

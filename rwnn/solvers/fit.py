@@ -15,7 +15,7 @@ from .summaries import QRFactor
 NO_PENALTY = 1e-8  # As in R, a lambda below this means plain least squares.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Objective:
     """How an output layer is fitted. `lambda_` is None until a search has chosen it."""
 
@@ -25,6 +25,10 @@ class Objective:
     free_constant: bool = False  # Whether there is an unpenalised constant, with or without `bias`.
     r_compat: bool = False
     dtype: str = "float64"
+    family: str | None = None  # None is plain least squares.
+    # What multiplies the lasso's lambda for each response, so that one chosen lambda suits all their scales.
+    penalty_scales: Array | None = None
+    tuned: bool = False  # Whether the rows choose lambda, or have chosen it.
 
     @property
     def is_l1(self) -> bool:

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .._utils import Array
-from ..data.rows import Rows
+from ..data.rows import RowSet
 from ..data.sample import RowSample
 from .fit import Fit
 from .problem import Problem
-from .regression import Kind, Regression, own_pass
+from .regression import Kind, Regression
 from .summaries import QRFactor
 
 KEPT_ROWS = 2000
@@ -20,7 +20,7 @@ KEPT_ROWS = 2000
 
 @dataclass(frozen=True, eq=False)
 class IncrementalState:
-    """A sample of the rows and each member's summary of them all; or no summaries, and every row."""
+    """A sample of the rows and, unless that has every row, each member's summary of them all."""
 
     sample: RowSample
     summaries: tuple[Array | QRFactor, ...]
@@ -28,19 +28,23 @@ class IncrementalState:
     lambda_: float | None  # As it was asked for; None is "auto".
 
     @staticmethod
-    def of(fits: Sequence[Fit], rows: Rows, lambda_: float | None) -> IncrementalState:
-        summaries = tuple(fit.summary for fit in fits if fit.summary is not None)
-        sample = RowSample.of(rows, KEPT_ROWS if summaries else max(KEPT_ROWS, rows.count))
-        y_mean = rows.y_mean if fits[0].objective.free_constant else 0.0
-        return IncrementalState(sample, () if sample.is_complete else summaries, y_mean, lambda_)
+    def of(
+        fits: Sequence[Fit], rows: RowSet, lambda_: float | None, by_class: bool, size: int = KEPT_ROWS
+    ) -> IncrementalState:
+        """Keep at most `size` rows, and the fits' summaries if those stand for more."""
+        sample, objective = RowSample.of(rows, size, by_class), fits[0].objective
+        summaries = tuple(fit.summary for fit in fits if fit.summary is not None and not sample.is_complete)
+        y_mean = rows.y_mean if summaries and objective.free_constant and objective.family is None else 0.0
+        # The rows are copied, since the caller may go on to change the arrays that they passed.
+        return IncrementalState(
+            replace(sample, rows=sample.rows[np.arange(sample.rows.count)]), summaries, y_mean, lambda_
+        )
 
     def regression(self, fit: Fit) -> Regression:
         return Regression(fit.network, self.sample.rows.targets, self.y_mean)
 
-    def factor(self, member: int, fit: Fit) -> QRFactor:
+    def factor(self, member: int) -> QRFactor:
         """The QR factor of all rows so far, for the member at this position."""
-        if not self.summaries:
-            return own_pass(self.regression(fit), self.sample.rows)("factor")
         summary = self.summaries[member]
         return summary if isinstance(summary, QRFactor) else QRFactor.of_gram(summary)
 
@@ -48,10 +52,9 @@ class IncrementalState:
         """That member's problem on all rows so far."""
 
         def summarise(kind: Kind) -> QRFactor | Array | None:
+            summary = self.summaries[member]
             if kind == "factor":
-                return self.factor(member, fit)
-            summary = self.summaries[member] if self.summaries else None
+                return self.factor(member)
             return summary if kind == "gram" and isinstance(summary, np.ndarray) else None
 
-        rows = self.sample.rows if self.sample.is_complete else None
-        return Problem(self.regression(fit), fit.objective, rows, summarise, self.sample.count)
+        return Problem(self.regression(fit), fit.objective, None, summarise, self.sample.count)

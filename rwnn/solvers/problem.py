@@ -113,7 +113,10 @@ class Problem:
             return ridge(small.features, small.targets, lambda_, self.cutoff)
         if self.objective.r_compat:
             return r_sweeps(small.features, small.targets, lambda_, self.cutoff)
-        return lasso(small.features, small.targets, lambda_, start)
+        scales = 1.0 if self.objective.penalty_scales is None else self.objective.penalty_scales
+        return scales * lasso(
+            small.features, small.targets / scales, lambda_, None if start is None else start / scales
+        )
 
     def _from_factor(self, lambda_: float) -> _Solution:
         small, factor = self.reduced(), self.summarise("factor")
@@ -132,7 +135,7 @@ class Problem:
         if solution is None:
             warn(
                 "This problem is too ill-conditioned for dtype='float32', so it was fitted in float64. "
-                "A larger lambda_, fewer neurons or standardize=True may let it use float32."
+                "A larger lambda_, fewer neurons or standardised inputs may let it use float32."
             )
         return solution
 

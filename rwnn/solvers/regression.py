@@ -11,6 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 from .._utils import Array
+from .._utils.blocks import add
 from ..data.rows import Rows, RowSet
 from ..network.layers import Network
 from .fit import Objective
@@ -73,38 +74,54 @@ def _once_per_kind(function: Callable[[Kind], list[Any]]) -> Callable[[Kind], li
 
 
 def shared_pass(
-    regression: Regression, rows: RowSet, split: Callable[[Array, Rows], Iterable[Array]]
+    rows: RowSet, width: int, split: Callable[[Rows, Any], Iterable[Array]]
 ) -> Callable[[Kind], list[Any]]:
-    """Summaries of the parts that `split` cuts from each block's Z. A kind costs one pass, on first use."""
+    """Summaries of the weighted matrices that `split` makes of each block, in the dtype that it is given.
+
+    Each kind of summary costs one pass over the rows, on first use.
+    """
 
     def of_block(kind: Kind, block: Rows) -> list[Any]:
         summary = QRFactor.of if kind == "factor" else gram
         with np.errstate(all="ignore"):  # Overflow is found in the totals.
-            Z = regression.weighted(block, np.float32 if kind == "gram32" else np.float64)
-            return [summary(part) for part in split(Z, block)]
+            return [summary(part) for part in split(block, np.float32 if kind == "gram32" else np.float64)]
 
-    return _once_per_kind(lambda kind: rows.total(partial(of_block, kind), regression.values_per_row))
+    return _once_per_kind(lambda kind: rows.total(partial(of_block, kind), width))
 
 
 def own_pass(regression: Regression, rows: RowSet) -> Summarise:
     """The summaries of all the rows."""
-    summaries = shared_pass(regression, rows, lambda Z, block: [Z])
+    summaries = shared_pass(rows, regression.values_per_row, lambda *block: [regression.weighted(*block)])
     return lambda kind: summaries(kind)[0]
 
 
-def fold_passes(regression: Regression, rows: RowSet, folds: int) -> list[Summarise]:
-    """From one pass over folded rows, the summaries without each fold, and last the one of all rows."""
-    per_fold = shared_pass(regression, rows, lambda Z, block: (Z[:, s] for s in block.fold_slices(folds)))
+class FoldSummaries:
+    """From one pass over the rows: the summaries of each fold, without each fold, and of all rows.
 
-    @_once_per_kind
-    def merged(kind: Kind) -> list[Any]:
-        # The other folds are added up, because subtracting one from the total could cancel.
-        with np.errstate(all="ignore"):
-            before = list(accumulate(per_fold(kind)))
-            after = list(accumulate(reversed(per_fold(kind))))[::-1]
-            return [after[1], *(a + b for a, b in zip(before, after[2:])), before[-2], before[-1]]
+    `fold_of` gives the folds of a block's rows. Without it, the rows carry their own.
+    """
 
-    def without(fold: int) -> Summarise:
-        return lambda kind: merged(kind)[fold]
+    def __init__(
+        self, regression: Regression, rows: RowSet, count: int, fold_of: Callable[[Rows], Array] | None = None
+    ) -> None:
+        def split(block: Rows, dtype: Any) -> list[Array]:
+            fold: Any = block.fold if fold_of is None else fold_of(block)
+            block = block.in_folds(fold)
+            Z = regression.weighted(block, dtype)
+            return [Z[:, part] for part in block.fold_slices(count)]
 
-    return [without(fold) for fold in range(folds + 1)]
+        @_once_per_kind
+        def merged(kind: Kind) -> list[Any]:
+            # The other folds are added up, because subtracting one from the total could cancel.
+            before = list(accumulate(each(kind), add))
+            after = list(accumulate(reversed(each(kind)), add))[::-1]
+            return [after[1], *map(add, before, after[2:]), before[-2], before[-1]]
+
+        self.each = each = shared_pass(rows, regression.values_per_row, split)
+        self.count, self._merged = count, merged
+
+    def whole(self, kind: Kind) -> Any:
+        return self._merged(kind)[-1]
+
+    def without(self, fold: int) -> Summarise:
+        return lambda kind: self._merged(kind)[fold]

@@ -1,179 +1,212 @@
-"""Leave-one-out errors of a problem, and the lambda that minimises them."""
+"""The search for lambda: the held-out error of a least-squares problem along a grid."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
 from .._utils import Array
-from .._utils.blocks import fill_blocks
+from .._utils.blocks import add, map_blocks
 from .._utils.caller import warn
-from ..data import duplicates
-from ..data.rows import Rows, RowSet
+from ..data.duplicates import row_hashes
+from ..data.sample import RowSample
 from ..solvers.fit import NO_PENALTY, Fit
 from ..solvers.problem import Problem
-from ..solvers.regression import Regression
+from ..solvers.regression import FoldSummaries
 from ..solvers.spectrum import GRAM_RANGE, Spectrum, lambda_grid
-from ..solvers.summaries import EPS, MOST_SQUARES
+from ..solvers.summaries import EPS
+from .leave_one_out import leave_one_out
+from .plan import Plan, has_many_rows
+from .units import UnitFolds
 
-# With more distinct rows than this, and ten per feature, leverages are small and nearly equal.
-MANY_ROWS = 10_000
 # Counting each non-zero weight as 1.4 keeps the lasso's search from running into interpolation.
 _L1_INFLATION = 1.4
 _L1_PATIENCE = 4
+# Where subjects are only suspected, leave-one-out keeps this share of the say.
+_ROWS_SHARE = 0.2
 
 
-def with_held_out_weights(rows: Rows) -> Rows:
-    return replace(rows, held_out_weight=duplicates.held_out_weights(rows.X, rows.y, rows.row_weights))
+class Curve(NamedTuple):
+    """Descending lambdas, the held-out mean squared error of each target, and what the search minimises."""
 
+    lambdas: Array
+    errors: Array  # (lambdas, targets)
+    criterion: Array  # (lambdas,)
 
-def independent_rows(rows: Rows) -> float:
-    """How many observations can be held out one by one."""
-    assert rows.held_out_weight is not None
-    return float((rows.row_weights / rows.held_out_weight).sum())
-
-
-@dataclass(frozen=True, eq=False)
-class _Decomposed:
-    """A problem's spectrum, and all else that a block of rows needs for its leave-one-out residuals."""
-
-    spectrum: Spectrum
-    regression: Regression
-    penalised: slice
-    means: Array | None  # of the columns, if the constant is free
-    weight: float
-
-    def residuals(self, block: Rows, lambdas: Array) -> tuple[Array, Array]:
-        """A block's residuals and its leave-one-out residuals, each (lambdas, targets, rows)."""
-        assert block.held_out_weight is not None
-        Z = self.regression.columns(block)
-        if self.means is not None:
-            Z -= self.means[:, None]
-        fixed = (self.means is not None) / self.weight
-        features, targets = Z[self.penalised], Z[self.penalised.stop :]
-        residuals, room = self.spectrum.residuals(features, targets, block.held_out_weight, fixed, lambdas)
-        return residuals, residuals / np.maximum(room, 1e-100)[:, None]
-
-    def squared_errors(self, lambdas: Array, block: Rows) -> Array:
-        return (self.residuals(block, lambdas)[1] ** 2).sum(axis=1) @ block.row_weights
+    @property
+    def best(self) -> float:
+        """The lambda of the lowest criterion. Of those that only rounding tells apart, the largest."""
+        return float(self.lambdas[np.argmax(self.criterion <= self.criterion.min() * (1 + 1e-9))])
 
 
 class Search:
-    """Held-out errors of one problem. Decompositions are made on first use and kept."""
+    """The held-out errors of one problem. With folds, `problem` solves from the same pass over the rows."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, plan: Plan) -> None:
+        self.plan, self._folds = plan, None
+        if plan.folds is not None and plan.folds.count > 1 and problem.rows is not None:
+            self._folds = FoldSummaries(problem.regression, problem.rows, plan.folds.count, plan.folds)
+            problem = Problem(problem.regression, problem.objective, problem.rows, self._folds.whole)
         self.problem = problem
+        self._uses_only_folds = self._folds is not None and isinstance(plan.folds, UnitFolds)
+        self._rows, self._units = None, problem.count * plan.units_per_row
+        if problem.rows is not None and not has_many_rows(problem.count, problem.width):
+            self._rows = RowSample.of(problem.rows, problem.count).rows
+            self._units = plan.units.count(self._rows)
+        # Generalised cross-validation counts units; or beside folds of whole units, the distinct rows.
+        self._count = self._units
+        if self._uses_only_folds:
+            rows = self._rows
+            self._count = problem.count if rows is None else len(np.unique(row_hashes(rows.X, rows.y)))
 
-    def _decomposed(self, spectrum: Spectrum, means: Array, weight: float) -> _Decomposed:
-        problem = self.problem
-        centre = means if problem.objective.free_constant else None
-        return _Decomposed(spectrum, problem.regression, problem.penalised, centre, weight or 1.0)
+    def _without_each_fold(self) -> list[Problem]:
+        folds, problem = self._folds, self.problem
+        assert folds is not None
+        count = problem.count - problem.count // folds.count
+        parts = map(folds.without, range(folds.count))
+        return [Problem(problem.regression, problem.objective, None, part, count) for part in parts]
 
-    @cached_property
-    def _quick(self) -> _Decomposed:
-        """From a Gram matrix, of the columns or of the rows, whichever is smaller."""
-        problem = self.problem
-        if problem.has_few_rows and (small := problem.reduced()).weight:
-            return self._decomposed(
-                Spectrum.from_few_rows(small.features, small.targets), small.means, small.weight
+    def _fold_squares(self, fold: int, slopes: Array, means: Array, from_gram: bool) -> Array:
+        """The squared errors (lambdas, targets) in one fold, of slopes that were fitted without it."""
+        assert self._folds is not None
+        problem, targets = self.problem, self.problem.regression.targets
+        contrasts = np.zeros((*slopes.shape[:2], problem.width + targets))  # Z times these gives residuals.
+        contrasts[..., problem.penalised], contrasts[..., problem.width :] = -slopes, np.eye(targets)
+        contrasts[..., 0] -= contrasts @ means
+        if from_gram:
+            return np.vecdot(np.tensordot(contrasts, self._folds.each("gram")[fold], 1), contrasts).clip(
+                min=0
             )
-        products = problem.summarise("gram")
-        if products is None or not (products[0, 0] and products.diagonal().max() < MOST_SQUARES):
-            return self._precise
-        weight, first = products[0, 0], problem.penalised.start
-        means = products[0] / weight * problem.objective.free_constant
-        centred = products[first:, first:] - np.outer(means[first:], products[0, first:])
-        spectrum = Spectrum.from_gram(centred, problem.width - first)
-        if spectrum.top < 1e-3 * products.diagonal()[first : problem.width].max():  # centring has cancelled
-            return self._precise
-        return self._decomposed(spectrum, means, weight)
+        return (np.tensordot(contrasts, self._folds.each("factor")[fold].matrix.T, 1) ** 2).sum(axis=-1)
 
-    @cached_property
-    def _precise(self) -> _Decomposed:
-        small = self.problem.reduced()
-        spectrum = Spectrum.from_factor(small.features, small.targets, self.problem.cutoff)
-        return self._decomposed(spectrum, small.means, small.weight)
+    def _combined(self, by_rows: Array, by_folds: Array | None) -> Array:
+        return by_rows if by_folds is None else _ROWS_SHARE * by_rows + (1 - _ROWS_SHARE) * by_folds
 
-    def optimism(self, rows: Rows, lambda_: float) -> Array:
-        """By how much each row's residual grows when its `leaving` weight is taken out of the fit."""
-        decomposed = self._quick
-        if lambda_ <= GRAM_RANGE * decomposed.spectrum.top / 2:
-            decomposed = self._precise
-            lambda_ = max(lambda_, 1e-10 * decomposed.spectrum.bottom)
+    def _criterion(self, squares: Array, variances: Array, odds: Array) -> Array:
+        """One number per lambda from the squared errors (lambdas, targets), each response on its own scale.
 
-        def of_block(block: slice) -> Array:
-            residuals, held_out = decomposed.residuals(rows[block], np.array([lambda_]))
-            return (held_out - residuals)[0].T
+        With few rows, a flexible fit often has the lowest error by luck. So the error is multiplied by a
+        power of ``1 + odds``, the mean of ``1 / (1 - leverage)``, which falls with the root of their number.
+        """
+        scales = (
+            np.ones(len(variances)) if self.plan.are_classes else np.where(variances > 0, variances, np.inf)
+        )
+        with np.errstate(over="ignore"):
+            return (squares / scales).sum(axis=1) * (1 + odds.clip(max=1e20)) ** (
+                4 / np.sqrt(max(self._units, 16))
+            )
 
-        return fill_blocks(np.empty(rows.y.shape), of_block, self.problem.regression.values_per_row)
+    def _leave_one_out(self, spectrum: Spectrum, lambdas: Array) -> tuple[Array, Array, Array]:
+        """The sums of squared errors, and the mean of ``h / (1 - h)`` per row and per unit of weight."""
+        rows, regression = self._rows, self.problem.regression
+        if rows is None or self._uses_only_folds:
+            # Generalised cross-validation gives every row the mean leverage.
+            freedom = spectrum.degrees_of_freedom(lambdas)
+            complement = np.maximum(1 - freedom / self._count, EPS)
+            squares = spectrum.residual_squares(lambdas) / complement[:, None] ** 2
+            return squares, 1 / complement - 1, freedom / complement / spectrum.weight
+        weights, sets = rows.row_weights, self.plan.units.held_out(rows)
+        held_out, shares = leave_one_out(spectrum, regression, rows, sets, lambdas), weights / sets[0]
 
-    @cached_property
-    def _rows(self) -> tuple[RowSet | None, float]:
-        """The rows with their leaving weights, and how many can leave one by one."""
-        if self.problem.rows is None:
-            return None, self.problem.count
-        rows = self.problem.rows.transform(with_held_out_weights)
-        return rows, rows.total(independent_rows, 1)
+        def of_block(block: slice) -> tuple[Array, Array]:
+            residuals, growth, complement = held_out(block)
+            return (residuals + growth) ** 2 @ weights[block], (1 / complement - 1) @ shares[block]
 
-    def _ridge_errors(self, decomposed: _Decomposed, lambdas: Array) -> Array:
-        problem, (rows, distinct) = self.problem, self._rows
-        if rows is None or distinct > max(MANY_ROWS, 10 * problem.width) + 0.5:
-            return decomposed.spectrum.generalised_errors(lambdas, distinct, problem.objective.free_constant)
-        width = problem.regression.values_per_row + 3 * len(lambdas) * problem.regression.targets
-        return rows.total(partial(decomposed.squared_errors, lambdas), width)
+        width = regression.values_per_row + 3 * len(lambdas) * regression.targets
+        with np.errstate(over="ignore"):
+            squares, odds = reduce(add, map_blocks(of_block, rows.count, width))
+        return squares, odds / self._units, odds / spectrum.weight
 
-    def _ridge_curve(self) -> tuple[Array, Array, float]:
-        decomposed = self._quick
-        top = decomposed.spectrum.top
-        lambdas = lambda_grid(100 * top, GRAM_RANGE * top)
-        errors = self._ridge_errors(decomposed, lambdas)
-        still_falling = len(lambdas) > 2 and errors[-3:].min() <= min(errors.min(), 0.99 * errors[-3])
+    def _ridge_curve(self, spectrum: Spectrum, lambdas: Array, precise: bool) -> Curve:
+        squares, odds, variance = self._leave_one_out(spectrum, lambdas)
+        by_folds = None
+        if self._folds is not None:
+            others = [Spectrum.of(problem, precise) for problem in self._without_each_fold()]
+            from_gram = not (precise or self.problem.has_few_rows)
+            parts = [
+                self._fold_squares(k, s.slopes(lambdas), s.means, from_gram) for k, s in enumerate(others)
+            ]
+            by_folds = np.sum(parts, axis=0)
+        squares = (
+            by_folds if self._uses_only_folds and by_folds is not None else self._combined(squares, by_folds)
+        )
+        criterion = self._criterion(squares, spectrum.target_squares, odds)
+        if self.plan.between is not None:
+            # Between the rows, the fit must be determined as well as it is at a held-out row.
+            features = self.problem.regression.network.features(self.plan.between)
+            pick = self.problem.regression.pick
+            between = spectrum.leverages(features if pick is None else features[pick], lambdas).mean(axis=1)
+            is_undetermined = between > variance + 1 / spectrum.weight
+            criterion[1:][is_undetermined[1:]] = np.inf
+        return Curve(lambdas, squares / spectrum.weight, criterion)
+
+    def _ridge(self) -> Curve:
+        spectrum = Spectrum.of(self.problem)
+        lambdas = lambda_grid(100 * spectrum.top, GRAM_RANGE * spectrum.top)
+        curve = self._ridge_curve(spectrum, lambdas, precise=False)
+        criterion = curve.criterion
+        still_falling = len(lambdas) > 2 and criterion[-3:].min() <= min(
+            criterion.min(), 0.99 * criterion[-3]
+        )
         # Beside very large inputs, a Gram matrix cannot see what the ordinary ones explain.
-        may_hide = lambdas[-1] > 1e-6 * decomposed.weight
-        if (still_falling or may_hide) and lambdas[-1] > NO_PENALTY:
-            decomposed = self._precise
-            lambdas = lambda_grid(100 * top, min(lambdas[-1], decomposed.spectrum.bottom / 100))
-            errors = self._ridge_errors(decomposed, lambdas)
-        return lambdas, errors, decomposed.weight
+        may_hide = lambdas[-1] > 1e-6 * spectrum.weight
+        if not ((still_falling or may_hide) and lambdas[-1] > NO_PENALTY):
+            return curve
+        precise = Spectrum.of(self.problem, precise=True)
+        lambdas = lambda_grid(100 * spectrum.top, min(lambdas[-1], precise.bottom / 100))
+        return self._ridge_curve(precise, lambdas, precise=True)
 
-    def _lasso_curve(self) -> tuple[Array, Array, float]:
-        problem, small = self.problem, self.problem.reduced()
-        largest = 2 * np.abs(small.features.T @ small.targets).max(initial=0)
+    def _lasso(self) -> Curve:
+        """Follow the lasso's path until its error has risen for a while."""
+        small, scales = self.problem.reduced(), self.problem.objective.penalty_scales
+        largest = 2 * np.abs(small.features.T @ small.targets / (1 if scales is None else scales)).max(
+            initial=0
+        )
         lambdas = lambda_grid(2 * largest, 1e-12 * largest)[::2]
-        errors: list[float] = []
-        beta = None
+        problems = [self.problem, *(self._without_each_fold() if self._folds else [])]
+        betas: list = [None] * len(problems)
+        errors: list[Array] = []
+        criterion = []
         for lambda_ in lambdas:
-            beta = problem.solve_reduced(lambda_, beta)
-            terms = problem.objective.free_constant + np.count_nonzero(beta) / beta.shape[1]
-            room = 1 - _L1_INFLATION * terms / self._rows[1]
-            if errors and room <= 0:
+            betas = [problem.solve_reduced(lambda_, beta) for problem, beta in zip(problems, betas)]
+            terms = self.problem.objective.free_constant + np.count_nonzero(betas[0]) / betas[0].shape[1]
+            complement = 1 - _L1_INFLATION * terms / self._count
+            if errors and complement <= 0:
                 break
-            errors.append(((small.targets - small.features @ beta) ** 2).sum() / max(room, EPS) ** 2)
-            if (len(errors) - np.argmin(errors) > _L1_PATIENCE and errors[-1] < errors[0]) or room < 0.1:
+            squares = ((small.targets - small.features @ betas[0]) ** 2).sum(axis=0) / max(
+                complement, EPS
+            ) ** 2
+            if self._folds:
+                others = enumerate(zip(problems[1:], betas[1:]))
+                parts = [
+                    self._fold_squares(k, b.T[None], p.reduced().means, False)[0] for k, (p, b) in others
+                ]
+                by_folds = np.sum(parts, axis=0)
+                squares = by_folds if self._uses_only_folds else self._combined(squares, by_folds)
+            errors.append(squares)
+            odds = np.array([1 / max(complement, EPS) - 1])
+            criterion.append(self._criterion(squares[None], (small.targets**2).sum(axis=0), odds)[0])
+            has_risen = len(errors) - np.argmin(criterion) > _L1_PATIENCE
+            if (has_risen and criterion[-1] != criterion[0]) or complement < 0.1:
                 break
-        return lambdas[: len(errors)], np.array(errors), small.weight
+        return Curve(lambdas[: len(errors)], np.array(errors) / (small.weight or 1), np.array(criterion))
 
-    def curve(self) -> tuple[Array, Array]:
-        """Descending lambdas, and the held-out mean squared error at each."""
-        is_l1 = self.problem.objective.lnorm == "l1"
-        lambdas, errors, weight = self._lasso_curve() if is_l1 else self._ridge_curve()
-        return lambdas, errors / (weight * self.problem.regression.targets)
-
-    def best(self) -> float:
-        lambdas, errors = self.curve()
-        # Of lambdas that only rounding tells apart, take the largest.
-        lambda_ = float(lambdas[np.argmax(errors <= errors.min() * (1 + 1e-9))])
-        if lambda_ == NO_PENALTY and lambdas[0] < 1e4 * NO_PENALTY and errors.min() > 0:
-            warn(
-                f"The best lambda is below {NO_PENALTY:g}, the least there is, because the inputs, the "
-                "response or the weights are tiny. Rescale them."
-            )
-        return lambda_
+    def curve(self) -> Curve:
+        return self._lasso() if self.problem.objective.lnorm == "l1" else self._ridge()
 
 
-def solve(problem: Problem, keep_summary: bool = False) -> Fit:
-    """Solve a problem, choosing lambda first if its objective leaves that open."""
-    lambda_ = problem.objective.lambda_
-    return problem.solve(Search(problem).best() if lambda_ is None else lambda_, keep_summary)
+def solve(problem: Problem, plan: Plan | None, keep_summary: bool = False) -> Fit:
+    """Solve a problem. If its objective leaves lambda open, that is first chosen as `plan` says."""
+    if problem.objective.lambda_ is not None:
+        return problem.solve(problem.objective.lambda_, keep_summary)
+    assert plan is not None
+    search = Search(problem, plan)
+    curve = search.curve()
+    if curve.best < 10 * NO_PENALTY and curve.lambdas[0] < 1e4 * NO_PENALTY and curve.criterion.min() > 0:
+        warn(
+            f"The best lambda is below {NO_PENALTY:g}, the least there is, because the inputs, the "
+            "response or the weights are tiny. Rescale them."
+        )
+    return search.problem.solve(curve.best, keep_summary)

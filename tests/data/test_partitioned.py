@@ -165,11 +165,18 @@ def test_boosting_refuses_partitions_whose_rows_change_order(monkeypatch):
         rw.boost_rwnn("y ~ b", partitioned().map_partitions(lambda part: part.sample(frac=1)), 5, 1, B=3)
 
 
+def test_bagging_a_shuffled_frame_repeats_with_its_seed(monkeypatch):
+    monkeypatch.setattr("rwnn.data.partitioned._CACHED_BYTES", 0)
+    shuffled = partitioned().map_partitions(lambda part: part.sample(frac=1))
+    first, again = (rw.bag_rwnn("y ~ b + c", shuffled, 10, B=2, seed=1).predict(FRAME) for _ in range(2))
+    np.testing.assert_allclose(first, again, atol=1e-9)
+
+
 def test_arrow_dates_count_as_days():
     days = pd.Series(pd.date_range("1970-01-01", periods=900)).dt.date.astype("date32[pyarrow]")
     lazy = rw.rwnn("y ~ day", partitioned(FRAME.assign(day=days)), 3, 1, seed=1)
     np.testing.assert_allclose(
-        lazy.predict({"day": [5]}),
+        lazy.predict({"day": [days[5]]}),
         rw.rwnn("y ~ day", FRAME.assign(day=range(900)), 3, 1, seed=1).predict([[5]]),
         atol=1e-8,
     )

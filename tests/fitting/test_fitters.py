@@ -11,6 +11,7 @@ import rwnn as rw
 
 from ..support import (
     DEFINITIONS,
+    RAW,
     SMALL,
     dense_features,
     dense_ridge,
@@ -47,7 +48,7 @@ def test_iris_classifies():
 
 
 def test_auto_encoder_layers_are_transposed_decoders():
-    model = rw.ae_rwnn("y ~ .", SMALL, [7, 4], [2, 0.1], "l2", seed=1)
+    model = rw.ae_rwnn("y ~ .", SMALL, [7, 4], [2, 0.1], "l2", seed=1, control=RAW)
     rw.set_seed(1)
     signal = X
     for W in model.weights.W:
@@ -58,7 +59,7 @@ def test_auto_encoder_layers_are_transposed_decoders():
 
 
 def test_bagged_members_are_fits_to_their_resamples():
-    model = rw.bag_rwnn("y ~ .", SMALL, 6, 0.1, B=3, seed=1)
+    model = rw.bag_rwnn("y ~ .", SMALL, 6, 0.1, B=3, seed=1, control=RAW)
     rw.set_seed(1)
     for member in model.models:
         rows = rw.sample(200, 200, replace=True)
@@ -69,7 +70,7 @@ def test_bagged_members_are_fits_to_their_resamples():
 
 
 def test_boosting_follows_the_residual():
-    model = rw.boost_rwnn("y ~ .", SMALL, 6, 0.1, B=5, epsilon=0.3, seed=1)
+    model = rw.boost_rwnn("y ~ .", SMALL, 6, 0.1, B=5, epsilon=0.3, seed=1, control=RAW)
     rw.set_seed(1)
     residual = Y.copy()
     for _ in range(5):
@@ -105,10 +106,20 @@ def test_optimised_weights_minimise_the_cross_validated_error(formula, lambda_, 
 
 
 def test_ed_members_put_an_output_layer_on_one_layer_each():
-    model = rw.ed_rwnn("y ~ .", SMALL, [6, 5, 4], [1, 0.1], "l2", control={"combine_input": True})
+    model = rw.ed_rwnn("y ~ .", SMALL, [6, 5, 4], [1, 0.1], "l2", control=RAW | {"combine_input": True})
     for member, predictions in zip(model.models, model.predict(type="all")):
         features = dense_features(member, X)
         assert features.shape[1] == 6 + member.n_hidden[-1]
+        np.testing.assert_allclose(predictions, (features @ dense_ridge(features, Y, 0.1))[:, 0], atol=1e-9)
+
+
+@pytest.mark.parametrize(("method", "rng"), [(None, "runif"), ("l2", "runif"), (None, "orthogonal")])
+def test_feed_input_shows_every_layer_the_inputs(method, rng):
+    control = RAW | {"feed_input": True, "rng": rng}
+    model = rw.ed_rwnn("y ~ .", SMALL, [6, 5, 4], 0.1, method, control=control)
+    assert [len(W) for W in model.models[-1].weights.W] == [6, 12, 11]
+    for member, predictions in zip(model.models, model.predict(type="all")):
+        features = dense_features(member, X)
         np.testing.assert_allclose(predictions, (features @ dense_ridge(features, Y, 0.1))[:, 0], atol=1e-9)
 
 

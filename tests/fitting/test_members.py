@@ -8,7 +8,7 @@ from hypothesis import given, strategies as st
 
 import rwnn as rw
 
-from ..support import DEFINITIONS, SMALL, dense_features, dense_ridge, noisy, peak_bytes
+from ..support import DEFINITIONS, RAW, SMALL, dense_features, dense_ridge, noisy, peak_bytes
 
 CONTROLS = st.fixed_dictionaries(
     {
@@ -27,7 +27,7 @@ FORMULAS = st.sampled_from(["y ~ a", "y ~ .", "cbind(y, c) ~ a + b"])
 @pytest.mark.parametrize("lambda_", [0, 1e-7])
 def test_an_ill_conditioned_member_is_solved_precisely(lambda_):
     data = SMALL.assign(X1=SMALL.X1 + 300)
-    for member in rw.stack_rwnn("y ~ .", data, 25, lambda_, B=8, seed=1).models:
+    for member in rw.stack_rwnn("y ~ .", data, 25, lambda_, B=8, seed=1, control=RAW).models:
         features, y = dense_features(member, data.drop(columns="y").to_numpy()), data[["y"]].to_numpy()
         np.testing.assert_allclose(
             member.predict(data), (features @ dense_ridge(features, y, lambda_))[:, 0], atol=1e-4
@@ -38,7 +38,7 @@ def test_an_ill_conditioned_member_is_solved_precisely(lambda_):
 def test_overflow_in_a_member_is_explained(fitter):
     for formula in ["cbind(y, I(y * 1e200)) ~ X1", "y ~ I(X1 * 1e200)"]:
         with pytest.raises(ValueError, match="overflow when squared"):
-            fitter(formula, SMALL, 4, 1, B=8, type="regression", seed=1)
+            fitter(formula, SMALL, 4, 1, B=8, type="regression", seed=1, control=RAW)
 
 
 @given(FORMULAS, st.lists(LAYERS, min_size=1, max_size=3), CONTROLS, st.sampled_from([0, 1, 7]))

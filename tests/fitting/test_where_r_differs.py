@@ -8,7 +8,17 @@ import pytest
 
 import rwnn as rw
 
-from ..support import DEFINITIONS, SMALL, dense_features, dense_layers, dense_ridge, iris, rmse, with_ones
+from ..support import (
+    DEFINITIONS,
+    RAW,
+    SMALL,
+    dense_features,
+    dense_layers,
+    dense_ridge,
+    iris,
+    rmse,
+    with_ones,
+)
 
 EXAMPLE = rw.example_data
 X = EXAMPLE.drop(columns="y").to_numpy()
@@ -17,7 +27,7 @@ AS_R = {"r_compat": True}
 
 
 def test_the_first_layer_is_activated():
-    assert rmse(rw.rwnn("y ~ .", EXAMPLE, 500, 0.01, seed=1).predict(), EXAMPLE.y) < 0.03
+    assert rmse(rw.rwnn("y ~ .", EXAMPLE, 500, 0.01, control=RAW, seed=1).predict(), EXAMPLE.y) < 0.03
     np.testing.assert_allclose(rw.rwnn("y ~ .", EXAMPLE, 500, control=AS_R).predict(), LINEAR, atol=1e-9)
 
 
@@ -63,7 +73,9 @@ def test_l1_is_the_lasso():
         "rng": np.ones,
     }
     for r_compat, expected in [(False, 2), (True, 4 / 3)]:
-        model = rw.rwnn("y ~ x", {"x": [1, 1], "y": [2, 2]}, 1, 1e-6, "r", control | {"r_compat": r_compat})
+        model = rw.rwnn(
+            "y ~ x", {"x": [1, 1], "y": [2, 2]}, 1, 1e-6, "r", RAW | control | {"r_compat": r_compat}
+        )
         assert model.weights.beta.item() == pytest.approx(expected, abs=1e-5)
 
 
@@ -89,7 +101,7 @@ class TestNeverReproduced:
         assert single.sigma == pytest.approx(np.sqrt(((SMALL.y - single.predict()) ** 2).sum() / 195))
 
     def test_direct_links_predict_in_the_order_they_were_fitted(self):
-        model = rw.rwnn("y ~ .", SMALL, [4, 3], 0.1, control={"combine_input": True})
+        model = rw.rwnn("y ~ .", SMALL, [4, 3], 0.1, control=RAW | {"combine_input": True})
         features = dense_features(model, model.data.X)
         np.testing.assert_allclose(
             model.predict(SMALL), features @ dense_ridge(features, model.data.y, 0.1)[:, 0]
@@ -116,17 +128,17 @@ class TestNeverReproduced:
             "combine_hidden": False,
             "rng": np.ones,
         }
-        model = rw.rwnn("y ~ X1", SMALL, [1, 1], control=control)
+        model = rw.rwnn("y ~ X1", SMALL, [1, 1], control=RAW | control)
         model = dataclasses.replace(model, activation=("identity", name))
         assert model.predict({"X1": [x]}) == pytest.approx(expected * model.weights.beta.item())
 
     def test_least_squares_on_dependent_columns_has_the_least_norm(self):
-        model = rw.rwnn("y ~ .", EXAMPLE, 50, control={"activation": "identity"})
+        model = rw.rwnn("y ~ .", EXAMPLE, 50, 0, control=RAW | {"activation": "identity"})
         inverse = np.linalg.pinv(dense_features(model, X), rcond=1e-10)
         np.testing.assert_allclose(model.weights.beta, inverse @ model.data.y, atol=1e-10)
 
     def test_boosted_members_are_retrained_on_residuals(self):
-        pruned = rw.boost_rwnn("y ~ .", SMALL, [5, 5], 0.1, B=6).reduce_network("relief", p=0.2)
+        pruned = rw.boost_rwnn("y ~ .", SMALL, [5, 5], 0.1, B=6, control=RAW).reduce_network("relief", p=0.2)
         residual = pruned.data.y.copy()
         for member in pruned.models:
             features = dense_features(member, pruned.data.X)
@@ -153,8 +165,8 @@ class TestNeverReproduced:
 
     def test_auto_encoders_start_from_the_same_quasi_random_points(self):
         control = {"rng": "halton", "activation": "identity"}
-        start = with_ones(X[:200]) @ rw.rwnn("y ~ .", SMALL, 4, control=control).weights.W[0]
-        trained = rw.ae_rwnn("y ~ .", SMALL, 4, method="l2", control=control).weights.W[0]
+        start = with_ones(X[:200]) @ rw.rwnn("y ~ .", SMALL, 4, control=RAW | control).weights.W[0]
+        trained = rw.ae_rwnn("y ~ .", SMALL, 4, method="l2", control=RAW | control).weights.W[0]
         np.testing.assert_allclose(
             trained, dense_ridge(DEFINITIONS["identity"](start), with_ones(X[:200]), 1).T
         )

@@ -217,3 +217,77 @@ def test_huge_integer_labels_are_exact_or_refused():
 def test_badly_read_columns_are_caught_inside_calls(term):
     with pytest.raises(ValueError, match="decimal=|compares numbers with the text"):
         fit(f"y ~ {term}", FRAME.assign(v=[f"{k},5" for k in range(60)]))
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_a_level_without_a_training_row_keeps_its_column_and_is_unseen(ordered):
+    frame = FRAME.assign(f=pd.Categorical(FRAME.f, ["lo", "mid", "hi"], ordered))
+    model = fit("y ~ a + f", frame)
+    assert len(model.columns) == 3
+    np.testing.assert_allclose(model.predict(frame), model.predict())
+    with pytest.raises(ValueError, match="'f'.*'mid' was not in the training data, which had 'lo', 'hi'"):
+        model.predict({"a": [0], "f": ["mid"]})
+    assert np.isnan(model.predict({"a": [np.nan], "f": ["mid"]})).all()
+
+
+def test_series_whose_indexes_disagree_are_refused():
+    backwards = FRAME.b[::-1]
+    for call in (
+        lambda: fit(data={"y": FRAME.y, "b": backwards}),
+        lambda: MODEL.predict(dict(FRAME) | {"b": backwards}),
+        lambda: rw.rwnn("y ~ backwards", FRAME, 3),
+        lambda: rw.rwnn("y ~ a", FRAME, 3, sample_weight=backwards.abs()),
+    ):
+        with pytest.raises(ValueError, match="The index of '(b|backwards|sample_weight)' differs"):
+            call()
+    assert np.array_equal(fit(data={"y": FRAME.y, "b": backwards.to_numpy()}).data.X[:, 0], backwards)
+    assert rw.rwnn("y ~ backwards", FRAME.set_axis(range(100, 160)), 3).columns == ("backwards",)
+
+
+ZONED = FRAME.day.dt.tz_localize("Asia/Tokyo")
+
+
+@pytest.mark.parametrize("formula", ["y ~ day", "y ~ sqrt(abs(day)) + a"])
+@pytest.mark.parametrize(
+    ("trained", "given", "message"),
+    [
+        (FRAME.day, 44927, "now holds numbers. Convert it with pd.to_datetime"),
+        (FRAME.day, "2020-01-01", "now holds text. Convert it with pd.to_datetime"),
+        (FRAME.day, ZONED, r"now holds times with a time zone.*tz_localize\(None\)"),
+        (ZONED, FRAME.day, r"now holds dates or times without a time zone.*tz_localize\(zone\)"),
+        (FRAME.day - FRAME.day[0], 3600, "held durations"),
+        (FRAME.k, FRAME.day, "held numbers in training, but now holds dates"),
+    ],
+)
+def test_a_change_between_numbers_dates_and_zones_is_refused(trained, given, message, formula):
+    model = fit(formula, FRAME.assign(day=trained))
+    for container in (pd.DataFrame, pl.from_pandas, pa.Table.from_pandas):
+        with pytest.raises(ValueError, match=f"'day'.*{message}"):
+            model.predict(container(FRAME.assign(day=given)))
+
+
+def test_the_same_instants_predict_the_same_in_any_zone_and_unit():
+    model = fit("y ~ day", FRAME.assign(day=ZONED))
+    for day in (ZONED.dt.as_unit("ns"), ZONED.dt.tz_convert("UTC"), ZONED.dt.tz_convert("America/Lima")):
+        for column in (day, day.astype(object), pl.from_pandas(day), pa.array(day)):
+            np.testing.assert_allclose(model.predict({"day": column}), model.predict())
+    assert np.isnan(model.predict({"day": [np.nan]})).all()
+
+
+def test_masked_entries_are_missing():
+    hidden = np.arange(60) == 3
+    expected = np.where(hidden, np.nan, MODEL.predict())
+    matrix = np.ma.masked_array(MODEL.data.X, hidden[:, None] & (np.arange(9) == 1))
+    np.testing.assert_allclose(MODEL.predict(matrix), expected)
+    for name, dtype in (("k", int), ("g", object), ("day", "datetime64[ns]")):
+        column = np.ma.masked_array(FRAME[name].to_numpy(dtype), hidden)
+        np.testing.assert_allclose(MODEL.predict(dict(FRAME) | {name: column}), expected)
+
+
+def test_arrow_tables_leave_out_a_named_index_and_take_unsigned_dictionaries():
+    table = pa.Table.from_pandas(FRAME.set_axis(pd.Index(np.arange(60) ** 2, name="key")))
+    unsigned = table["f"].cast(pa.dictionary(pa.uint32(), pa.string()))
+    table = table.set_column(table.column_names.index("f"), "f", unsigned)
+    assert np.array_equal(fit(data=table).data.X, MODEL.data.X)
+    frame = FRAME.assign(f=pd.arrays.ArrowExtensionArray(unsigned))
+    assert np.array_equal(fit(data=frame).data.X, MODEL.data.X)

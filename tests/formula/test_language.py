@@ -14,7 +14,7 @@ from rwnn.formula.syntax import FormulaError
 from rwnn.formula.table import Table
 from rwnn.formula.training import learn
 
-pytestmark = pytest.mark.filterwarnings("ignore:Dropped|The response")
+pytestmark = pytest.mark.filterwarnings("ignore:Dropped|The response|Among terms|Column 'g' has the separate")
 FRAME = pd.DataFrame(
     {
         "y": [0.5, 1.5, 0.25, 2.5, 1.0, 3.0],
@@ -203,6 +203,11 @@ FUNCTIONS = [
     "ns",
     "np.isnan",
     "seq",
+    "C",
+    "Treatment",
+    "contr.poly",
+    "standardize",
+    "offset",
 ]
 OPERATORS = ["+", "-", "*", "/", ":", "^", "%in%", "%%", "==", "<", "&", "|"]
 EXPRESSIONS = st.recursive(

@@ -22,7 +22,7 @@ def frame(name):
     return pd.DataFrame({entry["name"]: column(entry) for entry in RECORDED["frames"][name]["columns"]})
 
 
-@pytest.mark.filterwarnings("ignore:Dropped|The response")
+@pytest.mark.filterwarnings("ignore:Dropped|The response|Among terms|Column 'm' has the separate")
 @pytest.mark.parametrize("case", RECORDED["cases"], ids=lambda case: case["id"])
 def test_gives_rs_design(case):
     model = rw.rwnn(case["formula"], frame(case["frame"]), 3, 1)

@@ -46,9 +46,9 @@ def every_kind():
 MODELS = every_kind()
 
 
-def answers(model):
-    calibrated = model.predict_proba(FRAME) if model.classes else model.predict_interval(FRAME).to_numpy()
-    return np.append(model.predict(FRAME), calibrated)
+def answers(model, frame=FRAME):
+    calibrated = model.predict_proba(frame) if model.classes else model.predict_interval(frame).to_numpy()
+    return np.append(model.predict(frame), calibrated)
 
 
 def test_every_kind_predicts_bit_for_bit_in_a_new_process(tmp_path):
@@ -76,6 +76,31 @@ def test_version_1_files_open_whole(name):
     np.testing.assert_allclose(
         copy.copy(loaded).reduce_network("output").summary().training_error, expected[f"{name} error"], 1e-6
     )
+
+
+def added_frame():
+    return FRAME.assign(a=FRAME.a.mask(FRAME.flag), many=[f"level {k % 12}" for k in range(80)])
+
+
+def added_in_version_2():
+    """The models that the version 2 files hold, beside some of `MODELS`."""
+    holed = added_frame()
+    return {
+        "auto": rw.auto_rwnn("I(y + 3 * (b > 0)) ~ a + b + g + many", holed, seed=1),
+        "poisson": rw.rwnn(
+            "k ~ b + C(g, contr.sum) + offset(c / 9)", holed, 4, family="poisson", groups="many", seed=1
+        ),
+        "fed": rw.ed_rwnn("g ~ b + c", holed, [4, 3], control={"feed_input": True}, seed=1),
+    }
+
+
+@pytest.mark.parametrize("name", ["auto", "poisson", "fed", "network", "boost"])
+def test_version_2_files_and_pickles_open_whole(name):
+    frame, expected = added_frame(), np.load(FIXTURES / "v2" / "answers.npz")[name]
+    pickled = pickle.loads((FIXTURES / "v2" / "models.pickle").read_bytes())[name]
+    for model in (rw.load(FIXTURES / "v2" / f"{name}.rwnn"), pickled):
+        np.testing.assert_allclose(answers(model, frame), expected, 1e-5, 1e-5)
+        assert len(model.data.X) == 80
 
 
 def test_pickles_of_the_first_release_predict_and_go_on_learning():

@@ -3,7 +3,7 @@ import pytest
 
 import rwnn as rw
 
-from ..support import SMALL, dense_features, rmse
+from ..support import RAW, SMALL, dense_features, rmse
 
 HOSTILE = "<script>alert(1)</script>"
 
@@ -44,7 +44,7 @@ def test_users_text_is_escaped_in_html():
 
 def test_coef_names_the_rows_of_beta():
     model = rw.rwnn(
-        "cbind(y, X5) ~ X1", SMALL, [2, 1], 0.1, control={"combine_input": True, "bias_output": False}
+        "cbind(y, X5) ~ X1", SMALL, [2, 1], 0.1, control=RAW | {"combine_input": True, "bias_output": False}
     )
     table = model.coef()
     assert list(table.index) == ["X1", "h1.1", "h1.2", "h2.1"] and list(table) == ["y", "X5"]

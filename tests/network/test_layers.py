@@ -6,7 +6,7 @@ import rwnn as rw
 from rwnn.network.activations import activate
 from rwnn.network.layers import Layer, Network
 
-from ..support import DEFINITIONS, SMALL, rmse, with_ones
+from ..support import DEFINITIONS, RAW, SMALL, rmse, with_ones
 
 
 def activated(name, x):
@@ -86,7 +86,7 @@ def test_orthogonal_weights_are_orthogonal(r_compat):
 
 
 def test_a_narrowing_orthogonal_layer_spans_its_inputs_leading_directions():
-    model = rw.rwnn("y ~ .", SMALL, 2, control={"rng": "o"})
+    model = rw.rwnn("y ~ .", SMALL, 2, control=RAW | {"rng": "o"})
     leading, W = np.linalg.svd(with_ones(model.data.X))[2][:2], model.weights.W[0]
     np.testing.assert_allclose(W @ W.T, leading.T @ leading, atol=1e-9)
 
@@ -102,5 +102,5 @@ def test_every_way_of_naming_a_distribution():
 
 
 def test_quasi_random_neurons_differ_enough_to_fit():
-    model = rw.rwnn("y ~ .", rw.example_data, 200, 0.01, control={"rng": "halton"})
+    model = rw.rwnn("y ~ .", rw.example_data, 200, 0.01, control=RAW | {"rng": "halton"})
     assert rmse(model.predict(), rw.example_data.y) < 0.05

@@ -13,7 +13,7 @@ EVERYWHERE = ["weights", "lambda", "importance", "effect"]
 @pytest.mark.parametrize(
     ("formula", "kind"),
     [("y ~ .", kind) for kind in ("fitted", "residuals", "ensemble", *EVERYWHERE)]
-    + [("g ~ .", kind) for kind in ("confusion", "ensemble", *EVERYWHERE)],
+    + [("g ~ .", kind) for kind in ("confusion", "calibration", "roc", "ensemble", *EVERYWHERE)],
 )
 def test_plots_draw_on_the_given_axes_with_labels_and_spare_the_stream(formula, kind):
     model = rw.bag_rwnn(formula, FRAME, [6, 4], 0.1, B=3)
@@ -36,8 +36,14 @@ def test_the_effect_is_the_prediction_with_its_interval():
     x, line = model.plot("effect", variable="a").lines[0].get_data()
     np.testing.assert_allclose(line, model.predict({"a": x, "g": [FRAME.g[0]] * len(x)}))
     ax = model.plot("effect", variable="g", level=0.5)
+    levels = ["_b", FRAME.g[0], "c"]
     heights = [np.ptp(segment[:, 1]) for segment in ax.collections[0].get_segments()]
-    np.testing.assert_allclose(heights, model.predict_interval(FRAME[:3], 0.5).eval("upr - lwr"))
+    np.testing.assert_allclose(
+        heights,
+        model.predict_interval({"a": [FRAME.a.quantile(0.5, "lower")] * 3, "g": levels}, 0.5).eval(
+            "upr - lwr"
+        ),
+    )
 
 
 def test_pruned_weights_are_masked():

@@ -9,7 +9,7 @@ from scipy import stats
 import rwnn as rw
 
 from ..fitting.test_fitters import ENSEMBLES
-from ..support import SMALL, dense_features, dense_layers, dense_ridge
+from ..support import RAW, SMALL, dense_features, dense_layers, dense_ridge
 
 pytestmark = pytest.mark.filterwarnings("ignore:apoz")
 SHARES = st.sampled_from([0, 0.1, 0.35, 0.6])
@@ -38,7 +38,8 @@ STEPS = (
 def models(draw, fitters):
     sizes = draw(st.lists(st.integers(1, 6), min_size=1, max_size=3))
     control = {
-        name: draw(st.booleans()) for name in ("bias_output", "combine_input", "standardize", "r_compat")
+        name: draw(st.booleans())
+        for name in ("bias_output", "combine_input", "standardize", "r_compat", "feed_input")
     }
     control["bias_hidden"] = [draw(st.booleans()) for _ in sizes]
     control["activation"] = draw(st.sampled_from(["relu", "sigmoid", "silu"]))
@@ -135,7 +136,7 @@ def test_pruning_counts_weights_as_repeats(step):
 
 @pytest.mark.parametrize("combine_hidden", [False, True])
 def test_an_all_zero_layer_goes_with_those_after_it(combine_hidden):
-    model = rw.rwnn("y ~ .", SMALL, [4, 3, 2], 0.1, control={"combine_hidden": combine_hidden})
+    model = rw.rwnn("y ~ .", SMALL, [4, 3, 2], 0.1, control=RAW | {"combine_hidden": combine_hidden})
     first, second, third = model.weights.W
     pruned = model.reduce_network(lambda m, X, y: with_hidden(m, first, 0 * second, third))
     assert pruned.n_hidden == (4,)
@@ -157,7 +158,7 @@ def test_a_function_may_work_in_place_without_harming_the_original():
 
 
 def test_given_rows_replace_the_stored_ones():
-    bare = rw.rwnn("y ~ .", SMALL, 6, 0.1, control={"include_data": False}, seed=1)
+    bare = rw.rwnn("y ~ .", SMALL, 6, 0.1, control=RAW | {"include_data": False}, seed=1)
     X, y = rw.example_data.iloc[500:600, 1:].to_numpy(), rw.example_data.y[500:600]
     pruned = bare.reduce_network("relief", X=X, y=y)
     np.testing.assert_allclose(pruned.weights.beta, dense_ridge(dense_features(pruned, X), y.to_frame(), 0.1))

@@ -9,7 +9,7 @@ from hypothesis import given, strategies as st
 
 import rwnn as rw
 
-from ..support import DEFINITIONS, SMALL, dense_features, dense_ridge, noisy, peak_bytes, rmse
+from ..support import DEFINITIONS, RAW, SMALL, dense_features, dense_ridge, noisy, peak_bytes, rmse
 
 EXAMPLE = rw.example_data
 
@@ -35,7 +35,7 @@ def scaled(frame, factor):
     ids=["plain", "deep", "linear", "copies", "wide", "square", "large", "wide-large", "blocks"],
 )
 def test_equals_the_dense_solution(data, n_hidden, control, lambda_):
-    model = rw.rwnn("y ~ .", data, n_hidden, lambda_, control=control, seed=3)
+    model = rw.rwnn("y ~ .", data, n_hidden, lambda_, control=RAW | control, seed=3)
     features, y = dense_features(model, model.data.X), model.data.y
     beta = dense_ridge(features, y, lambda_)
     np.testing.assert_allclose(model.predict(), (features @ beta)[:, 0], atol=1e-6)
@@ -65,7 +65,7 @@ def test_every_layout_equals_the_dense_solution(n_hidden, activation, flags, row
 def test_sigma_survives_a_nearly_perfect_fit():
     frame = noisy(5000)
     frame["y"] = 1000 + frame.a + 1e-7 * frame.y
-    model = rw.rwnn("y ~ .", frame, 3, control={"activation": "identity"}, seed=1)
+    model = rw.rwnn("y ~ .", frame, 3, 0, control={"activation": "identity"}, seed=1)
     assert model.sigma == pytest.approx(np.sqrt((model.residuals() ** 2).sum() / 4996), rel=1e-4)
 
 
@@ -81,7 +81,7 @@ def test_sigma_survives_a_nearly_perfect_fit():
 @pytest.mark.parametrize("activation", ["silu", "identity", "relu"])
 def test_lasso_meets_its_optimality_conditions(data, neurons, lambda_, activation):
     model = rw.rwnn(
-        "y ~ .", data, neurons, lambda_, control={"lnorm": "l1", "activation": activation}, seed=1
+        "y ~ .", data, neurons, lambda_, control=RAW | {"lnorm": "l1", "activation": activation}, seed=1
     )
     features, beta = dense_features(model, model.data.X), model.weights.beta
     pull = 2 * features.T @ (model.data.y - features @ beta) / lambda_
@@ -113,7 +113,7 @@ def test_standardize_leaves_the_mean_unpenalised(fitter, control):
 @pytest.mark.parametrize("factor", [1e152, 1e153, 1e200])
 def test_overflowing_inputs_are_refused(fitter, lambda_, rng, factor):
     with pytest.raises(ValueError, match="overflow when squared"):
-        fitter("y ~ .", scaled(SMALL, factor), 5, lambda_, control={"rng": rng, "combine_input": True})
+        fitter("y ~ .", scaled(SMALL, factor), 5, lambda_, control=RAW | {"rng": rng, "combine_input": True})
 
 
 def test_float32_is_close_where_the_problem_allows_it(recwarn):
@@ -129,8 +129,8 @@ def test_float32_is_close_where_the_problem_allows_it(recwarn):
 @pytest.mark.parametrize("data", [EXAMPLE, scaled(EXAMPLE, 1e30)])
 def test_float32_gives_way_to_float64_where_it_does_not(data):
     with pytest.warns(UserWarning, match="too ill-conditioned"):
-        single = rw.rwnn("y ~ .", data, 100, control={"dtype": np.float32}, seed=1)
-    assert np.array_equal(single.predict(), rw.rwnn("y ~ .", data, 100, seed=1).predict())
+        single = rw.rwnn("y ~ .", data, 100, 0, control=RAW | {"dtype": np.float32}, seed=1)
+    assert np.array_equal(single.predict(), rw.rwnn("y ~ .", data, 100, 0, control=RAW, seed=1).predict())
 
 
 def test_memory_does_not_grow_with_rows_times_neurons():

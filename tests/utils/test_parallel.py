@@ -1,7 +1,12 @@
 import _thread
+import os
+import subprocess
+import sys
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
+import dask.dataframe as dd
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
@@ -101,3 +106,97 @@ def test_tasks_keep_the_callers_numpy_error_settings(n_jobs):
     with parallel.working("test", n_jobs), np.errstate(over="ignore"):
         settings = list(parallel.ordered_map(lambda _: np.geterr()["over"], range(3), 3, True))
     assert settings == ["ignore"] * 3
+
+
+def in_new_process(script):
+    prelude = "import threading, numpy as np, rwnn as rw\nfrom threadpoolctl import *\n"
+    prelude += (
+        "blas = lambda: {pool['num_threads'] for pool in threadpool_info() if pool['user_api'] == 'blas'}\n"
+    )
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "2", "MKL_NUM_THREADS": "2"}
+    result = subprocess.run(
+        [sys.executable, "-c", prelude + script], env=environment, capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stderr
+
+
+def test_blas_is_limited_during_any_call_and_left_as_found_whichever_thread_ends_last():
+    in_new_process("""
+before, seen = blas(), []
+rw.mlp_train([0, 1], [0, 1], [2, 1, 2], 0.01, 2)
+started, may_end = [threading.Event(), threading.Event()], [threading.Event(), threading.Event()]
+
+def fit(k):
+    def rng(n):
+        started[k].set(), may_end[k].wait(), seen.append(blas())
+        return np.ones(n)
+    rw.rwnn("y ~ .", rw.example_data, 2, 1, control={"rng": rng})
+
+threads = [threading.Thread(target=fit, args=[k]) for k in (0, 1)]
+for thread, event in zip(threads, started):
+    thread.start(), event.wait()
+for thread, event in zip(threads, may_end):  # The first to start is the first to end.
+    event.set(), thread.join()
+assert seen == [{1}, {1}] and blas() == before, (seen, blas())
+
+def limit():
+    with threadpool_limits(1):
+        seen.append(blas())
+
+rw.rwnn("y ~ .", rw.example_data, 2, 1)
+(thread := threading.Thread(target=limit)).start(), thread.join()
+assert seen[2] == {1} and blas() == before
+""")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It needs fork and ulimit -v.")
+def test_forked_workers_draw_their_own_networks_and_a_memory_limit_is_respected():
+    in_new_process("""
+import multiprocessing, resource
+def first_weight(queue):
+    queue.put(rw.rwnn("y ~ .", rw.example_data, 200, 1).weights.W[0][0, 0])
+
+fork = multiprocessing.get_context("fork")
+first_weight(queue := fork.Queue())
+for _ in range(2):
+    fork.Process(target=first_weight, args=[queue]).start()
+assert len({queue.get(timeout=60) for _ in range(3)}) == 3
+
+resource.setrlimit(resource.RLIMIT_AS, (4 * 10**9, resource.RLIM_INFINITY))
+try:
+    rw.runif(2 * 10**8)
+except ValueError as error:
+    assert "has 4.0 GB" in str(error)
+else:
+    raise AssertionError("not refused")
+""")
+
+
+@pytest.mark.parametrize(("n_jobs", "threads"), [(-1, 8), (-2, 7), (-20, 1), (3, 3), (20, 8)])
+def test_n_jobs_counts_as_in_joblib(n_jobs, threads, monkeypatch):
+    monkeypatch.setattr("joblib.cpu_count", lambda: 8)
+    with parallel.working("test", n_jobs):
+        assert parallel.requested_threads() == threads
+
+
+def test_one_job_starts_no_thread_in_calibration_or_on_dask(monkeypatch):
+    monkeypatch.setattr(parallel, "_pool", None)  # Any use of our threads now fails.
+    X = DATA[list("abc")]
+    rw.RWNNRegressor(100, ensemble="bagging", B=2, n_jobs=1).fit(X, DATA.y).predict_interval(X)
+    workers = set()
+    frame = dd.from_pandas(DATA, 8).map_partitions(
+        lambda part: (workers.add(threading.get_ident()), part)[1], meta=DATA
+    )
+    rw.boost_rwnn("y ~ .", frame, 5, 1, B=2, n_jobs=1)
+    assert len(workers) == 1
+
+
+def test_a_fit_does_not_keep_the_callers_variables_alive():
+    big, power = np.ones(5), 2
+    reference = weakref.ref(big)
+    rw.rwnn("y ~ I(X1^power)", SMALL, 3)
+    del big
+    assert reference() is None
+    held = locals()
+    rw.rwnn("y ~ X1", SMALL, 3)
+    assert held["power"] == power

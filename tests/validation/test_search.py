@@ -6,6 +6,7 @@ import pytest
 
 import rwnn as rw
 from rwnn.solvers.problem import Problem
+from rwnn.validation.plan import Plan
 from rwnn.validation.search import Search
 
 from ..support import dense_features, dense_ridge, noisy, rmse
@@ -27,19 +28,23 @@ def test_held_out_predictions_equal_refits(neurons, lambda_, standardize):
     weights = np.random.default_rng(0).integers(1, 6, 40).astype(float)
     control = {"standardize": standardize, "activation": "tanh"}
     model = rw.rwnn("y ~ .", noisy(40), neurons, lambda_, control=control, sample_weight=weights, seed=1)
-    (ours,) = model._held_out_members("")[1]
+    ours = model._held_out("")[1]
     np.testing.assert_allclose(ours, refitted_without_each_row(model, lambda_, weights), 1e-5, 1e-5)
 
 
 @pytest.mark.parametrize("neurons", [15, 70])
 def test_auto_picks_the_lambda_that_refitting_finds_best(neurons):
     model = rw.rwnn("y ~ .", noisy(50), neurons, "auto", control={"standardize": True}, seed=1)
-    lambdas, errors = Search(Problem.of(model._network(), model._fit().objective, model.data.rows)).curve()
+    rows = model.data.rows
+    lambdas, errors, criterion = Search(
+        Problem.of(model._network(), model._fit().objective, rows), Plan.of(rows, 1)
+    ).curve()
     exact = [
         np.mean((refitted_without_each_row(model, v, np.ones(50)) - model.data.y) ** 2) for v in lambdas[::4]
     ]
-    np.testing.assert_allclose(errors[::4], exact, 1e-4)
-    assert model.lambda_ == lambdas[errors.argmin()]
+    np.testing.assert_allclose(errors[::4, 0], exact, 1e-4)
+    assert model.lambda_ == lambdas[criterion.argmin()] >= lambdas[errors.argmin()]
+    assert errors[criterion.argmin()] < 1.2 * errors.min()
     again = rw.rwnn("y ~ .", noisy(50), neurons, model.lambda_, control={"standardize": True}, seed=1)
     assert np.array_equal(again.predict(), model.predict())
 
@@ -112,4 +117,4 @@ def test_small_weights_leave_sigma_its_rows():
 
 def test_auto_says_when_the_scale_is_too_small_for_any_lambda():
     with pytest.warns(UserWarning, match="Rescale"):
-        rw.rwnn("I(y / 1e11) ~ .", noisy(100), 20, "auto", "r", {"lnorm": "l1"})
+        rw.rwnn("I(y / 1e9) ~ .", noisy(300), 20, "auto", "r", {"lnorm": "l1"})

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from . import bases, factors, operations, summaries
+from . import bases, contrasts, factors, operations, summaries
 from .function import Function
 from .operations import elementwise
 from .summaries import summary
@@ -54,12 +54,16 @@ FUNCTIONS: dict[str, Function] = {
     "factor": Function(factors.recode, "x", _FACTOR_OPTIONS, factors.learn_factor),
     "ordered": Function(factors.recode, "x", "levels labels", partial(factors.learn_factor, ordered=True)),
     "as.factor": Function(factors.recode, "x", "", factors.learn_as_factor),
+    "C": Function(contrasts.with_contrasts, "x", "contrasts levels", contrasts.learn_contrasts),
     "relevel": Function(factors.recode, "x", "ref", factors.learn_relevel),
     "interaction": Function(factors.interaction, "...", "drop sep lex.order", factors.learn_interaction),
+    "level combinations": Function(factors.level_combinations, "..."),
     "cut": Function(
         factors.cut, "x", "breaks labels include.lowest right dig.lab ordered_result", factors.learn_cut
     ),
-    "scale": Function(bases.scale, "x", "center scale", bases.learn_scale),
+    "scale": Function(bases.scale, "x", "center scale ddof", bases.learn_scale),
+    "center": Function(bases.scale, "x", "", partial(bases.learn_scale, scale=False)),
+    "standardize": Function(bases.scale, "x", "center rescale ddof", bases.learn_standardize),
     "poly": Function(bases.poly, "...", "degree raw", bases.learn_poly),
     "bs": Function(bases.bs, "x", "df knots degree intercept Boundary.knots", bases.learn_bs),
     "ns": Function(bases.ns, "x", "df knots intercept Boundary.knots", bases.learn_ns),
@@ -67,12 +71,13 @@ FUNCTIONS: dict[str, Function] = {
 }
 
 _ALIASES = {
-    "C": "as.factor",
     "np.where": "ifelse",
     "np.round": "round",
     "np.mean": "mean",
     "np.median": "median",
 }
+# These names are not R's, so a function of the user's own by such a name comes first.
+BORROWED = ("center", "standardize")
 _NAMESPACES = ("base::", "stats::", "splines::")
 
 
@@ -81,6 +86,8 @@ def canonical(name: str) -> str:
     if name.startswith(_NAMESPACES):
         return name.partition("::")[2]
     name = name.replace("numpy.", "np.", 1) if name.startswith("numpy.") else name
+    if name.startswith("math.") and name[5:] in FUNCTIONS:
+        return name[5:]
     return _ALIASES.get(name, name)
 
 

@@ -36,7 +36,7 @@ def scale(x: Value, center: list[float], spread: list[float]) -> Value:
     return number((_columns(x).T - center) / spread, x.names)
 
 
-def learn_scale(x: Sample, center: Any = True, scale: Any = True) -> Options:
+def learn_scale(x: Sample, center: Any = True, scale: Any = True, ddof: int = 1) -> Options:
     """Fix each column's centre and spread. By default they are its mean and its standard deviation."""
     width = len(_columns(x.example))
     moments: list[Moments] = []
@@ -54,12 +54,18 @@ def learn_scale(x: Sample, center: Any = True, scale: Any = True) -> Options:
     centers = [float(m.mean[0]) for m in moments] if center is True else given("center", center, 0.0)
     if scale is True:
         squares = [m.squares[0] + m.weight * (m.mean[0] - c) ** 2 for m, c in zip(moments, centers)]
-        spreads = [math.sqrt(total / max(1, m.weight - 1)) for total, m in zip(squares, moments)]
+        ddof = checks.whole("ddof", ddof, 0)
+        spreads = [math.sqrt(total / max(1, m.weight - ddof)) for total, m in zip(squares, moments)]
     else:
         spreads = given("scale", scale, 1.0)
     if not all(spread and math.isfinite(spread) for spread in spreads):
         raise ValueError("it cannot scale a column that is constant or has infinite values")
     return {"center": centers, "spread": spreads}
+
+
+def learn_standardize(x: Sample, center: Any = True, rescale: Any = True, ddof: int = 0) -> Options:
+    """Fix the state of patsy's `standardize`, which is `scale` with the divisor n in place of n - 1."""
+    return learn_scale(x, center, rescale, ddof)
 
 
 def _powers(variables: int, degree: int) -> Iterator[tuple[int, ...]]:

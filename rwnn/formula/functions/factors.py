@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import itertools
 import math
+import re
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from ..._utils import checks
+from ..._utils import Array, checks
 from ..sample import Sample
-from ..values import Level, Value, as_level, level_text, number, sorted_levels
+from ..values import UNSEEN, Level, Value, as_level, level_text, number, sorted_levels, text
 
 Options = dict[str, Any]
 MOST_LEVELS = 1_000_000
@@ -69,6 +71,27 @@ def learn_relevel(x: Sample, ref: Any) -> Options:
     return options | {"levels": levels, "labels": levels}
 
 
+def _where_known(codes: list[Array], combined: Array) -> Array:
+    """Return the `combined` codes, but missing or else unseen in the rows where one of `codes` is."""
+    parts = np.array(np.broadcast_arrays(*codes))
+    return np.select([(parts == -1).any(axis=0), (parts == UNSEEN).any(axis=0)], [-1, UNSEEN], combined)
+
+
+def level_combinations(*parts: Value) -> Value:
+    """Make text such as "a:x" from each row's levels. Only the combinations that occur cost anything."""
+    factors = [part.coded() for part in parts]
+    cell = np.zeros(len(factors[0].data), np.int64)
+    for factor in factors:
+        cell = pd.factorize(cell * (len(factor.levels) - UNSEEN) + (factor.data - UNSEEN))[0]
+    first_rows = np.unique(cell, return_index=True)[1]
+
+    def escaped(level: Level | None) -> str:
+        return "" if level is None else re.sub(r"([:\\])", r"\\\1", level_text(level))
+
+    labels = map(":".join, zip(*(map(escaped, factor[first_rows].tolist()) for factor in factors)))
+    return text(_where_known([factor.data for factor in factors], cell), list(labels))
+
+
 def interaction(*parts: Value, levels: list[list[Level]], sep: str, lex_order: bool, kept: Any) -> Value:
     """Make a factor with a level for each combination of `levels`, or for those that are `kept`."""
     order = slice(None, None, 1 if lex_order else -1)  # by default the first factor varies fastest
@@ -76,7 +99,7 @@ def interaction(*parts: Value, levels: list[list[Level]], sep: str, lex_order: b
     cell = np.ravel_multi_index(np.broadcast_arrays(*codes)[order], list(map(len, levels))[order], "clip")
     cells = itertools.product(*[list(map(level_text, own)) for own in levels][order])
     labels: list[Level] = [sep.join(names[order]) for names in cells]
-    crossed = _labelled(np.where(np.min(np.broadcast_arrays(*codes), axis=0) < 0, -1, cell), labels, False)
+    crossed = _labelled(_where_known(codes, cell), labels, False)
     return crossed if kept is None else recode(crossed, kept, kept, False, False)
 
 

@@ -12,6 +12,8 @@ from ..values import Value
 
 Argument = TypeVar("Argument")
 
+_KEYWORD_ALIASES = {"include_intercept": "intercept"}  # This is how patsy and formulaic spell it.
+
 
 def _python_name(name: str) -> str:
     return "from_" if name == "from" else name.replace(".", "_").lower()
@@ -44,20 +46,22 @@ class Function:
         variadic = self.values == "..."
         value_names = [] if variadic else self.values.replace("?", "").split()
         names = value_names + self.options.split()
+        listing = ", ".join(names) or "none"
         matched: dict[str, Argument] = {}
         unnamed = []
         for keyword, argument in zip(keywords, arguments):
             if keyword is None or (variadic and not names):
                 unnamed.append(argument)
                 continue
+            keyword = _KEYWORD_ALIASES.get(keyword, keyword)
             fitting = [keyword] if keyword in names else [name for name in names if name.startswith(keyword)]
             if len(fitting) != 1 or fitting[0] in matched:
-                raise ValueError(f"it cannot take {keyword!r} here; its arguments are {', '.join(names)}")
+                raise ValueError(f"it cannot take {keyword!r} here; its arguments are {listing}")
             matched[fitting[0]] = argument
         if not variadic:
             free = [name for name in names if name not in matched]
             if len(unnamed) > len(free):
-                raise ValueError(f"it has too many arguments; it takes {', '.join(names)}")
+                raise ValueError(f"it has too many arguments; it takes {listing}")
             matched.update(zip(free, unnamed))
         for name in [name for name in self.values.split() if name.isalpha()] + self._required_options:
             if name not in matched:

@@ -117,7 +117,8 @@ def comparison(symbol: str) -> Callable[[Value, Value], Value]:
         _require_numerals(right, left)
         if symbol in _ORDERINGS and "ordered" in kinds:
             levels = (left if left.kind == "ordered" else right).levels
-            return logical(_ORDERINGS[symbol](left.known_codes(levels), right.known_codes(levels)), missing)
+            first, second = left.known_codes(levels), right.known_codes(levels)
+            return logical(_ORDERINGS[symbol](first, second), (first < 0) | (second < 0))
         if symbol in _ORDERINGS and kinds != {"text"}:
             raise ValueError("only numbers, ordered factors, or text against text have an order")
         levels = sorted_levels(map(level_text, left.coded().levels + right.coded().levels))

@@ -1,0 +1,92 @@
+"""Permutation importance: how much a model's held-out loss rises when a column of the data is shuffled."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._utils import Array, checks
+from ..data.rows import Rows, dense
+from ..formula.program import errors_about, run
+from ..formula.response import targets
+from ..formula.spec import Spec
+from ..formula.syntax import locating
+from ..formula.table import Table, columns_of
+from ..formula.values import Level, Value, number
+from ..solvers.families import checked_response
+from .parts import Data
+
+MOST_ROWS = 5000
+# A predictor gives the loss of each row, from the rows' design, offset and response.
+RowLosses = Callable[[Rows], Array]
+
+
+def stored_columns(spec: Spec, data: Data, purpose: str) -> dict[str, Value]:
+    """The data's own columns behind a model's design, on the rows that have weight."""
+    rows = slice(None) if data.sample_weight is None else np.flatnonzero(data.sample_weight)
+    if spec.is_plain:
+        return {name: number(column) for name, column in zip(spec.inputs, dense(data.X[rows]).T)}
+    if not data.variables:
+        raise ValueError(
+            f"{purpose} needs the data's own columns, and this model has only its design matrix."
+        )
+    return {name: value[rows] for name, value in data.variables.items()}
+
+
+def new_columns(
+    spec: Spec, classes: tuple[Level, ...] | None, family: str | None, newdata: Any, y: Any
+) -> tuple[dict[str, Value], Rows]:
+    """The columns that the formula reads from `newdata`, and its rows, both where the response is known."""
+    columns = columns_of(newdata)
+    if columns is None:
+        raise checks.refusal("newdata", newdata, "a data frame in memory or a dict of columns")
+    table = Table(columns)
+    X, offset = spec.design(table)
+    if y is not None:
+        response = Table({"y": y}).column("y")
+    elif spec.response is not None:
+        with locating(spec.formula):
+            response = run(spec.response.program, table)
+    else:
+        raise ValueError("This model does not know how to read its response from newdata. Pass it as y=.")
+    if len(response.data) != len(X) or response.missing.all():
+        raise ValueError(f"The response must have a value for each of the {len(X):,} rows of newdata.")
+    known = np.flatnonzero(~response.missing)
+    with errors_about("The response"):
+        coded = targets(response[known] if classes else number(response[known].numbers()), classes)
+    rows = Rows(X[known], coded, offset=None if offset is None else offset[known])
+    inputs = {name: column.read(table)[known] for name, column in spec.inputs.items()}
+    return inputs, checked_response(family, classes is not None, rows)
+
+
+def permutation_importance(
+    spec: Spec, columns: dict[str, Value], rows: Rows, parts: Sequence[tuple[Array, RowLosses]], name: str
+) -> pd.Series:
+    """The mean rise in the loss for each column, largest first.
+
+    Each of the `parts` is some of the rows, and the losses of a model that has not seen them. A shuffle
+    draws its values in proportion to the rows' weights. Rows that the formula cannot code are left out.
+    """
+    random, weights = np.random.default_rng(0), rows.row_weights
+
+    def losses(changed: dict[str, Value]) -> Array:
+        X, offset = spec.design_where_possible(Table(columns | changed))
+        made_up, result = Rows(X, rows.y, offset=offset), np.empty(rows.count)
+        for positions, row_losses in parts:
+            result[positions] = row_losses(made_up[positions])
+        return result
+
+    baseline = losses({})
+
+    def rise(column: str) -> float:
+        donors = random.choice(rows.count, rows.count, p=weights / weights.sum())
+        change = losses({column: columns[column][donors]}) - baseline
+        known = ~np.isnan(change)
+        return float(np.average(change[known], weights=weights[known])) if known.any() else np.nan
+
+    repeats = int(np.clip(200_000 // (len(columns) * rows.count), 1, 5))
+    rises = {column: np.mean([rise(column) for _ in range(repeats)]) for column in columns}
+    return pd.Series(rises, name=name).rename_axis("variable").sort_values(ascending=False, kind="stable")

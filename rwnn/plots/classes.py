@@ -1,0 +1,78 @@
+"""Plots of how good a classifier's probabilities are, on rows that it has not seen."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from matplotlib import rcParams
+
+from .._utils import Array
+from ..model.base import Model
+from ..model.importance import new_columns
+from .common import output_index, plain
+
+_BINS = 10
+_MOST_CLASSES = 8
+
+
+def _curves(model: Model, kind: str, newdata: Any, response: Any) -> list[tuple[str, Array, Array, Array]]:
+    """For each class to draw: its label, and the rows' probabilities, truths and weights, likeliest first."""
+    if not model.classes:
+        raise ValueError(f"plot({kind!r}) needs a classification; for a regression, use plot('fitted').")
+    if newdata is None:
+        rows, scores, _ = model._held_out(f"Without newdata, plot({kind!r})")
+    else:
+        rows = new_columns(model.spec, model.classes, model.family, newdata, None)[1]
+        scores = model._scores(rows.X)
+    probabilities = model._calibrated().probabilities(rows.X, scores)
+    commonest = np.sort(np.argsort(-(rows.y > 0).sum(axis=0), kind="stable")[:_MOST_CLASSES])
+    curves = []
+    for k in commonest if response is None and len(model.classes) > 2 else [output_index(model, response)]:
+        order = np.argsort(-probabilities[:, k])[: np.isfinite(probabilities[:, k]).sum()]
+        if 0 < (rows.y[order, k] > 0).sum() < len(order):
+            curves.append(
+                (
+                    plain(model.classes[k]),
+                    probabilities[order, k],
+                    rows.y[order, k] > 0,
+                    rows.row_weights[order],
+                )
+            )
+    if not curves:
+        raise ValueError(f"plot({kind!r}) needs rows both in and out of a class.")
+    return curves
+
+
+def _finish(ax: Any, lines: list[Any], labels: list[str], place: str) -> None:
+    ax.axline((0, 0), slope=1, color=rcParams["axes.edgecolor"], linewidth=1, linestyle=":")
+    ax.legend(lines, labels, loc=place, frameon=False, fontsize="small")  # Labels may start with "_".
+
+
+def calibration(model: Model, ax: Any, newdata: Any = None, response: Any = None) -> None:
+    """Each class's observed share against its mean probability, in bins of that probability."""
+    lines, labels = [], []
+    for label, probabilities, truths, weights in _curves(model, "calibration", newdata, response):
+        # A bin holds a tenth of the rows and of the expected cases together, so rare classes get bins too.
+        mass = weights / weights.sum() + weights * probabilities / (weights @ probabilities)
+        starts = np.searchsorted(np.cumsum(mass), np.arange(_BINS) * 2 / _BINS)
+        starts = np.unique(np.searchsorted(-probabilities, -probabilities[starts]))  # Ties share a bin.
+        predicted, observed, total = (
+            np.add.reduceat(weights * v, starts) for v in (probabilities, truths, 1)
+        )
+        lines += ax.plot(predicted / total, observed / total, "o-", markersize=4)
+        labels.append(label)
+    ax.set(xlabel="Predicted probability", ylabel="Observed share", title="Calibration on held-out rows")
+    _finish(ax, lines, labels, "upper left")
+
+
+def roc(model: Model, ax: Any, newdata: Any = None, response: Any = None) -> None:
+    """Each class's true positive rate against its false positive rate, as the threshold falls."""
+    lines, labels = [], []
+    for label, probabilities, truths, weights in _curves(model, "roc", newdata, response):
+        ends = np.flatnonzero(np.diff(probabilities, append=-1))  # A threshold cannot split a tie.
+        true, false = (np.append(0, np.cumsum(weights * t)[ends]) / (weights @ t) for t in (truths, ~truths))
+        lines += ax.plot(false, true)
+        labels.append(f"{label} (area {np.trapezoid(true, false):.3f})")
+    ax.set(xlabel="False positive rate", ylabel="True positive rate", title="ROC curve on held-out rows")
+    _finish(ax, lines, labels, "lower right")

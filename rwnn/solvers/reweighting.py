@@ -1,0 +1,131 @@
+"""Iteratively reweighted least squares: minimises a family's deviance plus the penalty.
+
+Each step solves the ordinary problem on working rows, so it runs on the same summaries, in memory or on Dask.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._utils import Array
+from .._utils.caller import warn
+from ..data.rows import Rows, RowSet
+from ..network.layers import Network
+from .families import family_of, with_offset
+from .fit import Fit, Objective
+from .problem import Problem
+from .regression import Kind, Regression, own_pass
+from .summaries import QRFactor
+
+_MOST_STEPS = 200
+_MOST_HALVINGS = 30
+_REMEMBERED_STEPS = 10
+TOLERANCE = 1e-11
+
+
+def working_rows(fit: Fit, rows: Rows) -> Rows:
+    """The rows of the least-squares problem that the family gives at this fit."""
+    return (
+        rows
+        if fit.objective.family is None
+        else family_of(fit.objective.family).working(rows, fit.predict(rows.X))
+    )
+
+
+def working_problem(fit: Fit, rows: RowSet, earlier: QRFactor | None = None, count: int = 0) -> Problem:
+    """That problem. `earlier` summarises `count` more working rows, which are no longer at hand."""
+    regression, working = Regression(fit.network, rows.targets), rows.transform(partial(working_rows, fit))
+    if earlier is None:
+        return Problem(regression, fit.objective, working)
+    factor = earlier + own_pass(regression, working)("factor")
+
+    def summarise(kind: Kind) -> QRFactor | None:
+        return factor if kind == "factor" else None
+
+    return Problem(regression, fit.objective, None, summarise, count + rows.count)
+
+
+def constant_fit(network: Network, objective: Objective, rows: RowSet) -> Fit:
+    """The fit that predicts about the mean response everywhere, which is where the iteration starts."""
+
+    def sums(block: Rows) -> tuple[Any, ...]:
+        weights = block.row_weights
+        return weights @ block.y, 0.0 if block.offset is None else weights @ block.offset, weights.sum()
+
+    y, offset, weight = rows.total(sums, rows.targets)
+    coefficients = np.zeros((network.width, rows.targets))
+    if weight and not objective.first_used:
+        coefficients[0] = family_of(objective.family).link(y[None] / weight) - offset / weight
+    return Fit(network, objective, coefficients, np.zeros(rows.targets))
+
+
+def _block_deviance(fit: Fit, block: Rows) -> float:
+    linear = with_offset(fit.predict_block(block.X), block.offset)
+    return float(block.row_weights @ family_of(fit.objective.family).deviance(block.y, linear))
+
+
+def _penalised_deviance(fit: Fit, rows: RowSet, earlier: QRFactor | None) -> float:
+    penalised = fit.coefficients[int(fit.objective.free_constant) :]
+    penalty = np.abs(penalised).sum() if fit.objective.is_l1 else (penalised**2).sum()
+    total = rows.total(partial(_block_deviance, fit), fit.network.values_per_row)
+    if earlier is not None:
+        total += ((earlier.matrix @ np.vstack([fit.coefficients, -np.eye(fit.targets)])) ** 2).sum()
+    return total + (fit.objective.lambda_ or 0) * penalty
+
+
+def _extrapolated(solutions: list[Array], steps: list[Array]) -> Array:
+    """Anderson's acceleration: the mix of the last solutions whose steps come closest to cancelling."""
+    changes = np.diff(np.reshape(steps, (len(steps), -1)), axis=0)
+    mix = np.linalg.lstsq(changes.T, steps[-1].ravel(), rcond=1e-10)[0]
+    return solutions[-1] - np.tensordot(mix, np.diff(solutions, axis=0), 1)
+
+
+def reweighted(
+    start: Fit, rows: RowSet, tolerance: float = TOLERANCE, earlier: QRFactor | None = None, count: int = 0
+) -> Fit:
+    """Iterate from `start` until the penalised deviance falls by less than `tolerance` of itself.
+
+    A step that would raise it is halved. With over two classes the steps are too short, since the classes
+    share their weights, so they are extrapolated. The result keeps the summary of its last working rows.
+    """
+    fit, loss = start, _penalised_deviance(start, rows, earlier)
+    solutions: list[Array] = []
+    steps: list[Array] = []
+    for _ in range(_MOST_STEPS):
+        solved = working_problem(fit, rows, earlier, count).solve(
+            fit.objective.lambda_ or 0, keep_summary=True
+        )
+        if fit.objective.family == "gaussian":
+            return solved
+        step = solved.coefficients - fit.coefficients
+        solutions, steps = (
+            [*solutions[-_REMEMBERED_STEPS:], solved.coefficients],
+            [*steps[-_REMEMBERED_STEPS:], step],
+        )
+        trials = [solved.coefficients, *(fit.coefficients + step / 2**k for k in range(1, _MOST_HALVINGS))]
+        if fit.targets > 2 and len(steps) > 1:
+            trials.insert(0, _extrapolated(solutions, steps))
+        for coefficients in trials:
+            trial = replace(solved, coefficients=coefficients)
+            if (new_loss := _penalised_deviance(trial, rows, earlier)) <= loss * (1 + tolerance):
+                break
+        else:
+            return replace(solved, coefficients=fit.coefficients)
+        fit, fall, loss = trial, loss - new_loss, new_loss
+        # The small constant ends the iteration where the classes separate, and the deviance tends to 0.
+        if fall <= tolerance * (loss + 1e3):
+            return solved if fit.objective.is_l1 else fit  # Only a plain solution has the lasso's zeros.
+    if fall > 1e-4 * loss:
+        warn(f"The fit had not converged after {_MOST_STEPS} reweightings. A larger lambda_ would help.")
+    return fit
+
+
+def refit(fit: Fit, rows: RowSet) -> Fit:
+    """The same network and lambda, with an output layer that is fitted to `rows`."""
+    if fit.objective.family is None:
+        return Problem.of(fit.network, fit.objective, rows).solve(fit.objective.lambda_ or 0)
+    return replace(reweighted(constant_fit(fit.network, fit.objective, rows), rows), summary=None)

@@ -1,0 +1,76 @@
+"""How one data set is validated. It is worked out once, and serves every member of an ensemble."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._utils import Array
+from ..data.duplicates import row_hashes
+from ..data.rows import RowSet, dense
+from ..data.sample import RowSample
+from .subjects import ColumnFolds, rows_between, subject_folds
+from .units import UnitFolds, Units, standardized_points
+
+# With more rows than this, and ten per feature, leverages are small and nearly equal.
+MANY_ROWS = 5000
+_FEW_ROWS = 300
+_SAMPLED_ROWS = 2000
+
+
+def has_many_rows(count: int, features: int) -> bool:
+    return count > max(MANY_ROWS, 10 * features)
+
+
+def coverage(sample: RowSample, ids: Array) -> Array:
+    """For each sampled row, the estimated share of all rows whose unit has a row in the sample.
+
+    `ids` numbers the units. This is Good and Turing's estimate: a row that was not sampled belongs to a
+    sampled unit as often as a sampled row shares its unit.
+    """
+    inclusion = sample.inclusion
+    return inclusion + (1 - inclusion) * np.mean(np.bincount(ids)[ids] > 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """What the search for lambda needs to know of the data, whatever the network and the response."""
+
+    units: Units
+    folds: UnitFolds | ColumnFolds | None
+    between: Array | None  # Made-up inputs between the training rows, (rows, inputs).
+    units_per_row: float
+    are_classes: bool  # Class scores share one scale, and other responses each have their own.
+
+    @staticmethod
+    def of(data: RowSet, features: int, is_lasso: bool = False) -> Plan:
+        sample = RowSample.of(data, _SAMPLED_ROWS if has_many_rows(data.count, features) else data.count)
+        return Plan.of_sample(sample, is_lasso)
+
+    @staticmethod
+    def of_sample(sample: RowSample, is_lasso: bool = False) -> Plan:
+        # Near copies are seldom sampled together. Where they are many, they show as subjects.
+        rows, units = sample.rows, Units.of(sample.rows, find_near=sample.is_complete)
+        ids = units.ids(rows)
+        units_per_row = (ids.max() + 1) / coverage(sample, ids).mean() / sample.count
+        are_classes = bool((np.abs(rows.y) == 1).all())
+        if units.kind == "grid":
+            return Plan(units, None, None, 1.0, are_classes)
+        if units.kind == "groups":
+            if not ids.any():
+                raise ValueError(
+                    "groups must have at least two different labels, so that one can be held out."
+                )
+            return Plan(units, UnitFolds.of(units, rows), None, units_per_row, are_classes)
+        # Distinct rows in the order of their hashes make weights equal to repeats, and the order irrelevant.
+        distinct = rows[np.unique(row_hashes(rows.X, rows.y), return_index=True)[1]]
+        folds: UnitFolds | ColumnFolds | None
+        if units.kind == "near":
+            folds = UnitFolds.of(units, rows)
+        else:
+            folds = subject_folds(distinct, standardized_points(distinct.X))
+        if is_lasso and folds is None and ids.max() < _FEW_ROWS:
+            # The lasso has no leave-one-out formula, and on few rows its stand-in misses wild fits.
+            folds = UnitFolds.of(units, rows, 5)
+        return Plan(units, folds, rows_between(dense(distinct.X[:500])), units_per_row, are_classes)
