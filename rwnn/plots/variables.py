@@ -25,7 +25,7 @@ def importance(model: Model, ax: Any, top: int = 20, newdata: Any = None) -> Non
     ax.barh(range(len(shown)), shown)
     ax.set_yticks(range(len(shown)), list(map(plain, shown.index)), size="small" if len(shown) > 12 else None)
     title = "Permutation importance" + f" (top {len(shown)} of {len(rises):,})" * (len(shown) < len(rises))
-    ax.set(xlabel=f"Rise in held-out {rises.name} when shuffled", ylabel="Variable", title=title)
+    ax.set(xlabel=f"Rise in held-out {rises.name}", ylabel="Variable", title=title)
 
 
 def _typical(value: Value) -> Value:
