@@ -58,7 +58,7 @@ def pyrcn(X, y, frame, neurons):
     return lambda: model.predict(X)
 
 
-def drawn_shapes(seed, count=1):
+def drawn_shapes(seed, count=3):
     """Large shapes that nothing was tuned to."""
     random = np.random.default_rng(seed)
     for _ in range(count):

@@ -1,4 +1,4 @@
-"""The examples of R's manual, and large fits, beside R if `Rscript` has the RWNN package."""
+"""The examples of R's manual, and a large fit, beside R if `Rscript` has the RWNN package."""
 
 import shutil
 import subprocess
@@ -73,7 +73,6 @@ def cases(large):
         ),
         ("predict, bag", "predict(bag, newdata = d)", partial(bag.predict, d)),
         ("rwnn, deep, 100,000 x 20", "rwnn(y ~ ., large, deep, 0.01)", fit(rw.rwnn, DEEP, 0.01, data=large)),
-        ("rwnn, 500, 100,000 x 20", "rwnn(y ~ ., large, 500, 0.01)", fit(rw.rwnn, 500, 0.01, data=large)),
     ]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from .._utils import Array
 
 # A strip stays in the cache through the several passes of one activation.
-_STRIP_BYTES = 256 * 1024
+_STRIP_BYTES = 1024 * 1024
 
 
 def _identity(x: Array, spare: Array) -> None:

@@ -26,6 +26,8 @@ _L1_INFLATION = 1.4
 _L1_PATIENCE = 4
 # Where subjects are only suspected, leave-one-out keeps this share of the say.
 _ROWS_SHARE = 0.2
+# Made-up rows stray from curved data, so this much extra leverage at them is no sign of a wild fit.
+_HARMLESS_LEVERAGE = 0.02
 
 
 class Curve(NamedTuple):
@@ -138,7 +140,7 @@ class Search:
             features = self.problem.regression.network.features(self.plan.between)
             pick = self.problem.regression.pick
             between = spectrum.leverages(features if pick is None else features[pick], lambdas).mean(axis=1)
-            is_undetermined = between > variance + 1 / spectrum.weight
+            is_undetermined = between > variance + (1 + _HARMLESS_LEVERAGE * self._units) / spectrum.weight
             criterion[1:][is_undetermined[1:]] = np.inf
         return Curve(lambdas, squares / spectrum.weight, criterion)
 
