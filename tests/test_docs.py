@@ -44,7 +44,7 @@ def test_the_api_page_is_what_the_docstrings_say_and_each_has_an_example():
 
 
 @pytest.mark.parametrize(
-    ("name", "thing"), API["documented"](), ids=[name for name, _ in API["documented"]()]
+    ("name", "thing"), list(API["documented"]()), ids=[name for name, _ in API["documented"]()]
 )
 def test_the_examples_in_the_docstrings_give_what_they_show(name, thing, tmp_path):
     names = {"rw": rw, "np": np, "folder": tmp_path}

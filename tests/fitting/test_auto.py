@@ -18,7 +18,7 @@ def messy(rows, seed):
     shop, is_gap = random.integers(60, size=rows), random.random(rows) < 0.2
     day = pd.Series(pd.Timestamp("2024-01-01") + pd.to_timedelta(random.integers(300, size=rows), "D"))
     frame = frame.assign(g=random.choice(["u", "v"], rows), shop=[f"shop {k}" for k in shop], day=day)
-    signal = 2 * (frame.a > 0) * (frame.g == "u") + 2 * is_gap + np.sin(7 * shop) + (day.dt.weekday > 4)
+    signal = 2 * (frame.a > 0) * (frame.g == "u") + 2 * is_gap + np.sin(7 * shop) + (day.dt.day_of_week > 4)
     return frame.assign(b=frame.b.mask(is_gap), y=signal + random.normal(0, 0.3, rows))
 
 

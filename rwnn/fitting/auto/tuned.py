@@ -116,6 +116,8 @@ def self_tuned(
     if seen.count and can_hold_out(seen):
         held_out = seen, scores if offset is None else scores - offset[positions, None], units
         calibration = model._calibrate(*held_out, are_logits=bool(classes))
+        if classes:  # The held-out rows are only some of them all.
+            calibration = replace(calibration, class_shares=np.average(ordered.y > 0, 0, ordered.weights))
         vars(model)["_chosen_without"] = held_out if isinstance(data, Rows) else None
     model._attach(
         calibration, IncrementalState.of(model._fits()[0], data, 0.0, bool(classes)) if keep_state else None
