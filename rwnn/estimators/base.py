@@ -206,9 +206,9 @@ class NetworkEstimator(BaseEstimator):
             with working(type(self).__name__, self.n_jobs):
                 fits, state = extended(model._fits()[0], state, rows)
             _, weights, method = model._members()
-            grown = as_model(
-                fits, weights, method, spec, model.classes, None, getattr(model, "inflation", 1.0)
-            )
+            inflation, fallback = (model.inflation, model.fallback) if method else (1.0, None)
+            fallback = fallback and fallback.covering(rows.X)
+            grown = as_model(fits, weights, method, spec, model.classes, None, inflation, fallback)
             # Leave-one-out would flatter neurons that the response chose, so those keep their calibration.
             grown._attach(model._calibration if spec.raw else None, state)
         self._keep(grown, {})

@@ -10,6 +10,7 @@ import numpy as np
 from .._utils.parallel import ordered_map, threads_suit_members
 from ..data.rows import Rows, joined
 from ..data.sample import RowSample
+from ..network.scaling import Scaling
 from ..solvers.fit import Fit
 from ..solvers.incremental import KEPT_ROWS, IncrementalState
 from ..solvers.problem import Problem
@@ -37,6 +38,10 @@ def extended(fits: Sequence[Fit], state: IncrementalState, batch: Rows) -> tuple
     While every row is kept, they are simply fitted again. After that, the batch is added to the summaries.
     Under a family those are the quadratic approximation of the earlier rows' deviance, and lambda stays.
     """
+    if isinstance(scaling := fits[0].network.scaling, Scaling):
+        # The earlier rows lie within the old range, so widening it leaves their summaries right.
+        scaling = scaling.covering(batch)
+        fits = [replace(fit, network=replace(fit.network, scaling=scaling)) for fit in fits]
     old, width, by_class = state.sample, fits[0].network.width, len(state.sample.counts) > 1
     threaded = threads_suit_members((batch.count + 10 * width) * width)
     objectives = [replace(fit.objective, dtype="float64") for fit in fits]

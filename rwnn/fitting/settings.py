@@ -130,7 +130,13 @@ class Settings(NamedTuple):
             (members + 3) * (weights + columns * rows.targets + 1000) + solving,
         )
         objective, plan = self.objective, None
-        scaling = standardizing(rows, self.expect_more) if objective.free_constant else None
+        # A lambda that we choose is tested only within the rows' range. A linear model is safe beyond it.
+        is_curved = any(name != "identity" for name in control.activation[int(objective.r_compat) :])
+        scaling = (
+            standardizing(rows, self.expect_more, bounded=is_curved and objective.tuned)
+            if objective.free_constant
+            else None
+        )
         if any(own and own.lambda_ is None for own in (objective, self.pretraining)):
             plan = Plan.of(rows, columns, objective.is_l1)
             if objective.is_l1 and objective.lambda_ is None and rows.targets > 1 and not plan.are_classes:

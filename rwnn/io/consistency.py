@@ -14,8 +14,10 @@ from ..formula.values import KINDS
 from ..model.objects import ERWNN, METHODS, RWNN
 from ..model.parts import Data
 from ..model.validated import AnyCalibration
+from ..network.fallback import Fallback
 from ..network.preprocessing import Preprocessing
 from ..random import MOST_SKIPPED
+from ..validation.weighted import are_positions
 
 
 def _require(holds: Any, what: str) -> None:
@@ -47,6 +49,23 @@ def _check_spec(spec: Spec) -> None:
             )
 
 
+def _trial_rows(spec: Spec) -> Any:
+    return np.array([[0.0], [np.nan]]) * np.ones(spec.width)
+
+
+def _check_fallback(fallback: Fallback, model: ERWNN) -> None:
+    known = fallback.known
+    _require(
+        are_positions(fallback.columns, model.spec.width)
+        and fallback.columns.size
+        and are_positions(known, 2**53)
+        and known.size
+        and (np.diff(known) > 0).all(),
+        "the known subjects",
+    )
+    _require(_has(fallback.predict(_trial_rows(model.spec)), 2, len(model.outputs)), "the fallback's arrays")
+
+
 def _check_member(member: RWNN, model: RWNN | ERWNN) -> None:
     network, outputs = member._network(), len(model.outputs)
     _require(member.spec is model.spec and member.classes == model.classes, "a member's formula and classes")
@@ -62,8 +81,7 @@ def _check_member(member: RWNN, model: RWNN | ERWNN) -> None:
     if member.parent is not None:
         _check_member(member.parent, model)
     if isinstance(member.scaling, Preprocessing):
-        trial = np.array([[0.0], [np.nan]]) * np.ones(model.spec.width)
-        _require(checks.all_finite(network.features(trial)), "the preprocessing's arrays")
+        _require(checks.all_finite(network.features(_trial_rows(model.spec))), "the preprocessing's arrays")
     elif member.scaling is not None:
         # An infinite scale marks a column that is ignored.
         scaling = replace(member.scaling, scale=1 / member.scaling.scale)
@@ -100,6 +118,8 @@ def check(model: RWNN | ERWNN, calibration: AnyCalibration | None) -> None:
         _require(
             model.models and model.method in METHODS and _has(model.weights, len(model.models)), "the members"
         )
+        if model.fallback is not None:
+            _check_fallback(model.fallback, model)
     for member in model.models if isinstance(model, ERWNN) else [model]:
         _check_member(member, model)
     _check_spec(model.spec)

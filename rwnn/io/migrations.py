@@ -30,8 +30,15 @@ def _from_1_to_2(entry: dict[str, Any]) -> None:
         entry["record"], fields["half_widths"] = "Version1Calibration", fields.pop("radii")
 
 
+def _from_2_to_3(entry: dict[str, Any]) -> None:
+    if entry["record"] == "Scaling":
+        entry["fields"].update(low=None, high=None)
+    elif entry["record"] == "ERWNN":
+        entry["fields"]["fallback"] = None
+
+
 # The step that changes one record in place, by the version that it starts from.
-_STEPS: dict[int, Callable[[dict[str, Any]], None]] = {1: _from_1_to_2}
+_STEPS: dict[int, Callable[[dict[str, Any]], None]] = {1: _from_1_to_2, 2: _from_2_to_3}
 
 
 def migrate(description: Description) -> None:

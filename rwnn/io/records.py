@@ -17,6 +17,7 @@ from ..formula.values import Value
 from ..formula.variable import Variable
 from ..model.objects import ERWNN, RWNN
 from ..model.parts import Bias, Combined, Data, Weights
+from ..network.fallback import Fallback
 from ..network.preprocessing import FactorEncoding, Preprocessing
 from ..network.scaling import Scaling
 from ..solvers.incremental import IncrementalState
@@ -44,6 +45,7 @@ CLASSES: dict[str, type] = {
     "Probabilities": Probabilities,
     "Preprocessing": Preprocessing,
     "FactorEncoding": FactorEncoding,
+    "Fallback": Fallback,
     "Spec": Spec,
     "Variable": Variable,
     "Column": Column,

@@ -7,7 +7,7 @@ mapping. To change anything here, raise `VERSION` and add a step to `migrations.
 
 from __future__ import annotations
 
-VERSION = 2
+VERSION = 3
 
 _LEVELS = "[bool|int|float|str]"
 CALIBRATION = "Calibration|Version1Calibration|null"
@@ -40,7 +40,14 @@ RECORDS: dict[str, dict[str, str]] = {
         "family": "str|null",
         "penalty_scales": "array|null",
     },
-    "ERWNN": _MODEL | {"models": "[RWNN]", "weights": "array", "method": "str", "inflation": "float"},
+    "ERWNN": _MODEL
+    | {
+        "models": "[RWNN]",
+        "weights": "array",
+        "method": "str",
+        "inflation": "float",
+        "fallback": "Fallback|null",
+    },
     "Data": {
         "X": "array",
         "y": "array",
@@ -53,9 +60,11 @@ RECORDS: dict[str, dict[str, str]] = {
     "Bias": {"W": "[bool]", "beta": "bool"},
     "Weights": {"W": "[array]", "beta": "array|null"},
     "Combined": {"X": "bool", "W": "bool"},
-    "Scaling": {"center": "array", "scale": "array", "origin": "array|null", "knee": "array|null"},
+    "Scaling": _arrays("center scale") | dict.fromkeys(("origin", "knee", "low", "high"), "array|null"),
     "Preprocessing": _arrays("columns periods median low high knee scale incomplete")
     | {"factors": "[FactorEncoding]"},
+    "Fallback": _arrays("columns known weights coefficients")
+    | {"preprocessing": "Preprocessing", "activation": "str"},
     "FactorEncoding": {"column": "int"} | _arrays("ranks shares means"),
     "Calibration": {
         "error": "array",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from .._utils import Array, checks
 from ..formula.spec import Spec
 from ..formula.values import Level
 from ..network.activations import ACTIVATIONS
+from ..network.fallback import Fallback
 from ..network.layers import Layer, Network
 from ..network.preprocessing import Preprocessing
 from ..network.ramps import RAMPS
@@ -212,6 +213,8 @@ class ERWNN(Model):
     inflation : float
         What held-out residuals are multiplied by. It is above 1 only for self-tuning models that
         version 0.1 fitted.
+    fallback : Fallback or None
+        If `auto_rwnn` found repeated measures, the network that predicts for subjects that are new.
 
     Examples
     --------
@@ -228,6 +231,7 @@ class ERWNN(Model):
     classes: tuple[Level, ...] | None
     spec: Spec
     inflation: float = 1.0
+    fallback: Fallback | None = None
 
     def _members(self) -> tuple[tuple[RWNN, ...], Array, str]:
         if not 0 < len(self.models) == len(self.weights):
@@ -235,6 +239,10 @@ class ERWNN(Model):
                 f"An ensemble of {len(self.models)} models cannot have {len(self.weights)} weights."
             )
         return self.models, self.weights, self.method
+
+    def _fits(self) -> tuple[list[Fit], Array]:
+        fits, weights = super()._fits()
+        return [replace(fit, fallback=self.fallback) for fit in fits] if self.fallback else fits, weights
 
     @property
     def type(self) -> str:
@@ -261,6 +269,7 @@ def as_model(
     classes: tuple[Level, ...] | None,
     data: Data | None,
     inflation: float = 1.0,
+    fallback: Fallback | None = None,
 ) -> RWNN | ERWNN:
     """The public model of some fits: an ensemble if there is a `method`, and otherwise the one network."""
     members = tuple(
@@ -275,7 +284,7 @@ def as_model(
         for fit in fits
     )
     return (
-        ERWNN(spec.formula, data, members, weights, method, classes, spec, inflation)
+        ERWNN(spec.formula, data, members, weights, method, classes, spec, inflation, fallback)
         if method
         else members[0]
     )

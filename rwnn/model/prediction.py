@@ -12,6 +12,7 @@ import numpy as np
 from .._utils import Array
 from .._utils.blocks import fill_blocks
 from .._utils.parallel import working
+from ..network.fallback import Fallback
 from ..solvers.families import family_of, with_offset
 from ..solvers.fit import Fit
 from .labels import answer_codes, majority
@@ -51,12 +52,22 @@ def _fill(
     out: Array, fits: Sequence[Fit], X: Any, combine: Callable[[Iterator[Array], slice], Array]
 ) -> Array:
     """Fill `out` with `combine` of each block's outputs, which come as (rows, targets) for each member."""
-    merged = _as_one_network(fits)
+    merged, fallback = _as_one_network(fits), fits[0].fallback
+
+    def outputs(X: Any) -> Iterator[Array]:
+        if merged:
+            return iter(np.split(merged.predict_block(X), len(fits), axis=1))
+        return (fit.predict_block(X) for fit in fits)
+
+    def with_fallback(fallback: Fallback, X: Any) -> Iterator[Array]:
+        new = fallback.new_rows(X)
+        stand_in = fallback.predict(X[new])
+        for output in outputs(X):
+            output[new] = stand_in
+            yield output
 
     def of_block(block: slice) -> Array:
-        if merged:
-            return combine(iter(np.split(merged.predict_block(X[block]), len(fits), axis=1)), block)
-        return combine((fit.predict_block(X[block]) for fit in fits), block)
+        return combine(outputs(X[block]) if fallback is None else with_fallback(fallback, X[block]), block)
 
     width = max(fit.network.values_per_row for fit in fits) + len(fits) * fits[0].targets
     with on_threads(len(out) * width):

@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._utils import Array
-from .scaling import is_rounding
+from .scaling import MARGIN, is_rounding
 
 _PERIODS = (1.0, 7.0, 365.2425)  # a date also gives its time of day, weekday and season
-_MARGIN = 0.5  # how far beyond its training range a column is followed, as a share of that range
 _KNEE = 1.5  # in mean absolute deviations from the median
 _MAX_DUMMIES = 200
 FEW_LEVELS = 8  # up to here, dummies alone describe a factor
@@ -91,7 +90,7 @@ def fit_scalings(X: Array, levels: Array, is_date: Array) -> tuple[Preprocessing
     has_two_values = ((x == least) | (x == most)).all(axis=1, keepdims=True)
     x *= ~is_rounding(least + median, most + median, has_two_values)
     low, high = x.min(axis=1, keepdims=True), x.max(axis=1, keepdims=True)
-    span, margin = np.where(high > low, high - low, 1), _MARGIN * (high - low)
+    span, margin = np.where(high > low, high - low, 1), MARGIN * (high - low)
     is_binary = ((x == low) | (x == high)).all(axis=1, keepdims=True)
     incomplete = numeric[np.isnan(X[:, numeric]).any(axis=0)]
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,12 +15,16 @@ OVERFLOW = (
 )
 _TOTAL_VARIANCE = 4  # With weights from U(-1, 1), a neuron's input then has a standard deviation near 1.
 _WIDEST_RANGE = 12  # In scaled units. A normal column stays within this up to a billion rows.
+MARGIN = 0.5  # How far beyond its training range a column is followed, as a share of that range.
 _ROUNDING = 64 * np.finfo(np.float64).eps
 
 
 @dataclass(frozen=True, eq=False)
 class Scaling:
     """The network sees ``(x - center) / scale``. A column of infinite scale is ignored.
+
+    `low` and `high` are the ends of the training values. If they are given, x is first held within half a
+    range of them, because neurons that cancel on the training rows need not cancel far away.
 
     Models in version 1 files may have an `origin` and a `knee`. Where the knee is positive, x first
     becomes ``asinh((x - origin) / knee)``.
@@ -30,6 +34,8 @@ class Scaling:
     scale: Array
     origin: Array | None = None
     knee: Array | None = None
+    low: Array | None = None
+    high: Array | None = None
 
     def apply(self, inputs: Array, out: Array) -> Array:
         """Scale `inputs`, laid out (inputs, rows), into `out`."""
@@ -37,8 +43,19 @@ class Scaling:
             which, inputs = np.flatnonzero(self.knee), inputs.copy()
             inputs[which] = np.arcsinh((inputs[which] - self.origin[which, None]) / self.knee[which, None])
         np.subtract(inputs, self.center[:, None], out=out)
+        if self.low is not None and self.high is not None:
+            margin = MARGIN * (self.high - self.low)
+            limits = np.array([self.low - margin, self.high + margin]) - self.center
+            out.clip(*limits[..., None].astype(out.dtype), out=out)
         out *= (1 / self.scale[:, None]).astype(out.dtype)
         return out
+
+    def covering(self, rows: RowSet) -> Scaling:
+        """The same scaling, with a range that takes in these further training rows."""
+        if self.low is None or self.high is None:
+            return self
+        ends = rows.total(_summarised, rows.inputs)[1] + _Range(self.low, self.high)
+        return replace(self, low=ends.low, high=ends.high)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +87,7 @@ def is_rounding(low: Array, high: Array, has_two_values: Array) -> Array:
     return (gap <= _ROUNDING * np.maximum(size, has_two_values)) | (has_two_values & is_copy)
 
 
-def standardizing(rows: RowSet, expect_more: bool = False) -> Scaling:
+def standardizing(rows: RowSet, expect_more: bool = False, bounded: bool = False) -> Scaling:
     """Centre each column on its weighted mean, and divide it by its standard deviation, but for these rules.
 
     - A column of two values is divided by their gap, so that a rare dummy is not blown up. For the same
@@ -79,6 +96,8 @@ def standardizing(rows: RowSet, expect_more: bool = False) -> Scaling:
       saturate the neurons.
     - A column that is constant up to rounding is ignored, since nothing is known of its effect. If we
       `expect_more` rows that may vary it, it is divided by its size.
+
+    If `bounded`, new values are followed only so far beyond the range of these rows.
     """
     moments, ends = rows.total(_summarised, rows.inputs)
     low, high, mean, variance = ends.low, ends.high, moments.mean, moments.squares / moments.weight
@@ -92,4 +111,5 @@ def standardizing(rows: RowSet, expect_more: bool = False) -> Scaling:
     scale = np.where(has_two_values, gap, np.maximum(np.sqrt(variance), gap / _WIDEST_RANGE))
     scale[is_constant] = np.maximum(size, 1)[is_constant] if expect_more else np.inf
     total = ((np.sqrt(variance) / scale) ** 2).sum()
-    return Scaling(mean, scale * np.sqrt(max(total / _TOTAL_VARIANCE, 1)))
+    scaling = Scaling(mean, scale * np.sqrt(max(total / _TOTAL_VARIANCE, 1)))
+    return replace(scaling, low=low, high=high) if bounded else scaling

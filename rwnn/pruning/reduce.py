@@ -17,6 +17,7 @@ from ..data.rows import Rows
 from ..model.base import Model
 from ..model.objects import ERWNN, RWNN, network_fields
 from ..model.parts import Data
+from ..network.scaling import Scaling
 from ..solvers.boosting import refitted_chain
 from ..solvers.families import checked_response
 from ..solvers.fit import Fit
@@ -142,6 +143,8 @@ def reduce_network(
     needs_rows = retrain or callable(method) or arguments.METHODS[name].needs_rows
     data = given or (model._stored("Without X= and y=, this pruning") if needs_rows else None)
     rows: Any = data and data.rows
+    if given and retrain and isinstance(scaling := members[0].scaling, Scaling):
+        members = [replace(member, scaling=scaling.covering(rows)) for member in members]
     is_chain = isinstance(model, ERWNN) and model.method == "boosting"
 
     def pruned(member: RWNN) -> Fit:

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._utils import Array
 from .._utils.blocks import fill_blocks
+from ..network.fallback import Fallback
 from ..network.layers import Network
 from .summaries import QRFactor
 
@@ -58,6 +59,8 @@ class Fit:
     parent: Fit | None = None
     # The summary of the rows that the solution came from, where it is kept to learn from more rows.
     summary: Array | QRFactor | None = None
+    # What a self-tuning model predicts with for new subjects, in place of each of its members.
+    fallback: Fallback | None = None
 
     @staticmethod
     def unestimated(network: Network, objective: Objective) -> Fit:

@@ -10,13 +10,14 @@ from .._utils import Array
 from ..data.duplicates import row_hashes
 from ..data.rows import RowSet, dense
 from ..data.sample import RowSample
-from .subjects import ColumnFolds, rows_between, subject_folds
-from .units import UnitFolds, Units, standardized_points
+from .subjects import ClusterFolds, ColumnFolds, find_subjects
+from .units import UnitFolds, Units
 
 # With more rows than this, and ten per feature, leverages are small and nearly equal.
 MANY_ROWS = 5000
 _FEW_ROWS = 300
-_SAMPLED_ROWS = 2000
+SAMPLED_ROWS = 2000
+_ROWS_BETWEEN = 256
 
 
 def has_many_rows(count: int, features: int) -> bool:
@@ -33,19 +34,30 @@ def coverage(sample: RowSample, ids: Array) -> Array:
     return inclusion + (1 - inclusion) * np.mean(np.bincount(ids)[ids] > 1)
 
 
+def _rows_between(X: Array) -> Array:
+    """Made-up inputs between random pairs of rows. Each value then moves to the nearest that occurs."""
+    random = np.random.default_rng(0)
+    first, second = X[random.integers(len(X), size=(2, _ROWS_BETWEEN))]
+    share = random.random((_ROWS_BETWEEN, 1))
+    between = share * first + (1 - share) * second
+    for column, values in zip(between.T, np.sort(X, axis=0).T):
+        column[:] = values[np.searchsorted(values[1:] / 2 + values[:-1] / 2, column)]
+    return between
+
+
 @dataclass(frozen=True, eq=False)
 class Plan:
     """What the search for lambda needs to know of the data, whatever the network and the response."""
 
     units: Units
-    folds: UnitFolds | ColumnFolds | None
+    folds: UnitFolds | ColumnFolds | ClusterFolds | None
     between: Array | None  # Made-up inputs between the training rows, (rows, inputs).
     units_per_row: float
     are_classes: bool  # Class scores share one scale, and other responses each have their own.
 
     @staticmethod
     def of(data: RowSet, features: int, is_lasso: bool = False) -> Plan:
-        sample = RowSample.of(data, _SAMPLED_ROWS if has_many_rows(data.count, features) else data.count)
+        sample = RowSample.of(data, SAMPLED_ROWS if has_many_rows(data.count, features) else data.count)
         return Plan.of_sample(sample, is_lasso)
 
     @staticmethod
@@ -57,20 +69,17 @@ class Plan:
         are_classes = bool((np.abs(rows.y) == 1).all())
         if units.kind == "grid":
             return Plan(units, None, None, 1.0, are_classes)
-        if units.kind == "groups":
-            if not ids.any():
-                raise ValueError(
-                    "groups must have at least two different labels, so that one can be held out."
-                )
-            return Plan(units, UnitFolds.of(units, rows), None, units_per_row, are_classes)
+        if units.kind == "groups" and not ids.any():
+            raise ValueError("groups must have at least two different labels, so that one can be held out.")
         # Distinct rows in the order of their hashes make weights equal to repeats, and the order irrelevant.
         distinct = rows[np.unique(row_hashes(rows.X, rows.y), return_index=True)[1]]
-        folds: UnitFolds | ColumnFolds | None
-        if units.kind == "near":
+        folds: UnitFolds | ColumnFolds | ClusterFolds | None
+        if units.needs_folds:
             folds = UnitFolds.of(units, rows)
         else:
-            folds = subject_folds(distinct, standardized_points(distinct.X))
+            subjects = find_subjects(distinct, are_classes)
+            folds = subjects.folds if subjects else None
         if is_lasso and folds is None and ids.max() < _FEW_ROWS:
             # The lasso has no leave-one-out formula, and on few rows its stand-in misses wild fits.
             folds = UnitFolds.of(units, rows, 5)
-        return Plan(units, folds, rows_between(dense(distinct.X[:500])), units_per_row, are_classes)
+        return Plan(units, folds, _rows_between(dense(distinct.X[:500])), units_per_row, are_classes)

@@ -43,6 +43,20 @@ class Curve(NamedTuple):
         return float(self.lambdas[np.argmax(self.criterion <= self.criterion.min() * (1 + 1e-9))])
 
 
+def _within_noise(parts: Array) -> Array:
+    """The total of the folds' squared errors, (folds, lambdas, targets), by the one-standard-error rule.
+
+    A few subjects often favour a flexible fit by luck. So each lambda above the best is forgiven one
+    standard error of its difference from the best.
+    """
+    total = parts.sum(axis=0)
+    best = total.argmin(axis=0)
+    differences = parts - np.take_along_axis(parts, best[None, None], 1)
+    with np.errstate(over="ignore", invalid="ignore"):
+        forgiven = np.fmax(total - differences.std(axis=0, ddof=1) * np.sqrt(len(parts)), 0)
+    return np.where(np.arange(len(total))[:, None] < best, forgiven, total)
+
+
 class Search:
     """The held-out errors of one problem. With folds, `problem` solves from the same pass over the rows."""
 
@@ -83,8 +97,8 @@ class Search:
             )
         return (np.tensordot(contrasts, self._folds.each("factor")[fold].matrix.T, 1) ** 2).sum(axis=-1)
 
-    def _combined(self, by_rows: Array, by_folds: Array | None) -> Array:
-        return by_rows if by_folds is None else _ROWS_SHARE * by_rows + (1 - _ROWS_SHARE) * by_folds
+    def _combined(self, by_rows: Array, by_folds: Array) -> Array:
+        return by_folds if self._uses_only_folds else _ROWS_SHARE * by_rows + (1 - _ROWS_SHARE) * by_folds
 
     def _criterion(self, squares: Array, variances: Array, odds: Array) -> Array:
         """One number per lambda from the squared errors (lambdas, targets), each response on its own scale.
@@ -123,18 +137,16 @@ class Search:
 
     def _ridge_curve(self, spectrum: Spectrum, lambdas: Array, precise: bool) -> Curve:
         squares, odds, variance = self._leave_one_out(spectrum, lambdas)
-        by_folds = None
+        hedged = squares
         if self._folds is not None:
             others = [Spectrum.of(problem, precise) for problem in self._without_each_fold()]
             from_gram = not (precise or self.problem.has_few_rows)
-            parts = [
-                self._fold_squares(k, s.slopes(lambdas), s.means, from_gram) for k, s in enumerate(others)
-            ]
-            by_folds = np.sum(parts, axis=0)
-        squares = (
-            by_folds if self._uses_only_folds and by_folds is not None else self._combined(squares, by_folds)
-        )
-        criterion = self._criterion(squares, spectrum.target_squares, odds)
+            parts = np.array(
+                [self._fold_squares(k, s.slopes(lambdas), s.means, from_gram) for k, s in enumerate(others)]
+            )
+            hedged = self._combined(squares, _within_noise(parts))
+            squares = self._combined(squares, parts.sum(axis=0))
+        criterion = self._criterion(hedged, spectrum.target_squares, odds)
         if self.plan.between is not None:
             # Between the rows, the fit must be determined as well as it is at a held-out row.
             features = self.problem.regression.network.features(self.plan.between)
@@ -185,8 +197,7 @@ class Search:
                 parts = [
                     self._fold_squares(k, b.T[None], p.reduced().means, False)[0] for k, (p, b) in others
                 ]
-                by_folds = np.sum(parts, axis=0)
-                squares = by_folds if self._uses_only_folds else self._combined(squares, by_folds)
+                squares = self._combined(squares, np.sum(parts, axis=0))
             errors.append(squares)
             odds = np.array([1 / max(complement, EPS) - 1])
             criterion.append(self._criterion(squares[None], (small.targets**2).sum(axis=0), odds)[0])

@@ -1,23 +1,32 @@
-"""Guards for repeated measures that come without `groups=`.
+"""Finds the subjects of repeated measures that come without `groups=`.
 
 Leave-one-out rewards a network for threading through each subject's rows, and it then swings wildly
-between subjects. So the search for lambda also holds out ranges of a column that marks the subjects, and
-looks at how well the fit is determined between the training rows.
+between subjects. A subject shows as rows whose residuals from a linear model are alike, and which either
+share the value of some column, or lie in a cluster of their own.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from .._utils import Array
 from ..data.duplicates import hashes, is_grid
 from ..data.rows import Rows, dense
+from ..network.scaling import Scaling
+from .units import standardized_points
 
 _MOST_BINS, _FEWEST_BINS = 60, 8
 _FOLDS = 5
-_ROWS_BETWEEN = 256
+_CLUSTERS = 15
+_REFERENCE_ROWS = 300
+# In fewer dimensions, a cluster cannot be told from a region that a map or a curve has to cover.
+_FEWEST_DIMENSIONS = 3
+_LEAST_RESEMBLANCE = 0.25
+_CLUSTERED = 0.85  # Rows are clustered if their neighbours lie within this share of the distance by chance.
+_MOSTLY = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,63 +41,145 @@ class ColumnFolds:
         return np.searchsorted(self.edges, _marker(rows, self.columns), "right") % self.count
 
 
+@dataclass(frozen=True, eq=False)
+class ClusterFolds:
+    """Folds that take turns at clusters. A row joins the nearest of the `centres`, (clusters, columns)."""
+
+    columns: Array
+    scaling: Scaling
+    centres: Array
+    count: int = _FOLDS
+
+    def clusters(self, rows: Rows) -> Array:
+        values = dense(rows.X[:, self.columns]).T
+        points = np.nan_to_num(self.scaling.apply(values, np.empty(values.shape)))
+        return ((self.centres**2).sum(axis=1)[:, None] - 2 * self.centres @ points).argmin(axis=0)
+
+    def __call__(self, rows: Rows) -> Array:
+        return self.clusters(rows) % self.count
+
+
+class Subjects(NamedTuple):
+    """Folds that keep the suspected subjects whole, with the evidence for those.
+
+    `residuals` are those of a linear model for the standardised responses, (rows, targets). `marking`
+    has the columns that mark subjects, if any do. `neighbours` gives the nearest row to each of the first
+    rows, if the subjects are clusters.
+    """
+
+    folds: ColumnFolds | ClusterFolds
+    residuals: Array
+    marking: Array | None
+    neighbours: Array | None = None
+
+
+def resemblance(first: Array, second: Array) -> float:
+    """The correlation between the residuals of pairs of rows, each (pairs, targets)."""
+    return float(2 * np.vdot(first, second) / (np.vdot(first, first) + np.vdot(second, second) + 1e-12))
+
+
 def _marker(rows: Rows, columns: Array) -> Array:
     values = dense(rows.X[:, columns])
     return values[:, 0] if len(columns) == 1 else hashes(values)
 
 
-def _binned(rows: Rows, columns: Array, residuals: Array) -> tuple[float, ColumnFolds]:
-    """Cut the rows into bins along these columns, and say how roughly the residuals' means change.
+def _roughness(values: Array, residuals: Array) -> tuple[Array, Array, Array]:
+    """Cut the rows into bins along each of `values`, (columns, rows), and test the bins' mean residuals.
 
     Bins hold about equally many rows, and never split a tie. The roughness is by how many standard errors
     the means jump between neighbouring bins more than by chance (von Neumann's test). A smooth effect
-    hardly moves it, and subjects do.
+    hardly moves it, and subjects do. The results are the roughness and the number of bins, both (columns,),
+    and the values at which bins start, (columns, most bins), where ties make some the same.
     """
-    values = _marker(rows, columns)
-    order, bins = np.argsort(values), min(_MOST_BINS, len(values) // 4)
-    values = values[order]
-    starts = np.unique(np.searchsorted(values, values[np.arange(bins) * len(values) // bins]))
-    folds = ColumnFolds(columns, values[starts[1:]])
-    if len(starts) < _FEWEST_BINS:
-        return 0.0, folds
-    counts = np.append(starts[1:], len(values)) - starts
-    means = np.add.reduceat(residuals[order], starts) / counts[:, None]
-    within = (np.vdot(residuals, residuals) - counts @ (means**2).sum(axis=1)) / (len(values) - len(counts))
-    jumps = ((means[1:] - means[:-1]) ** 2).sum(axis=1) / (1 / counts[1:] + 1 / counts[:-1])
-    return float((jumps.mean() / max(within, 1e-12) - 1) * np.sqrt(len(counts) / 3.5)), folds
+    (columns, rows), order = values.shape, np.argsort(values)
+    most = min(_MOST_BINS, rows // 4)
+    edges = np.take_along_axis(values, order[:, np.arange(most) * rows // most], 1)
+    starts = np.array([np.searchsorted(v, e, sorter=o) for v, e, o in zip(values, edges, order)])
+    # All columns' bins are laid end to end, so that one call sums them all.
+    starts = np.unique(starts + rows * np.arange(columns)[:, None])
+    column, counts = starts // rows, np.diff(starts, append=values.size)
+    means = np.add.reduceat(residuals.take(order.ravel(), 0), starts) / counts[:, None]
+    bins = np.bincount(column)
+    explained = np.bincount(column, counts * (means**2).sum(axis=1))
+    within = np.maximum((np.vdot(residuals, residuals) - explained) / (rows - bins), 1e-12)
+    jumps = (np.diff(means, axis=0) ** 2).sum(axis=1) / (1 / counts[1:] + 1 / counts[:-1])
+    mean_jump = np.bincount(column[1:], jumps * (np.diff(column) == 0), columns) / np.maximum(bins - 1, 1)
+    return (mean_jump / within - 1) * np.sqrt(bins / 3.5) * (bins >= _FEWEST_BINS), bins, edges
 
 
-def subject_folds(rows: Rows, points: Array) -> ColumnFolds | None:
-    """Folds by the column that marks subjects most clearly, or None if no column does.
+def _column_folds(rows: Rows, columns: Array, residuals: Array) -> tuple[ColumnFolds | None, Array]:
+    """Folds by the one of `columns` that marks subjects most clearly, if any, and each column's bins."""
+    roughness, bins, edges = _roughness(np.ascontiguousarray(dense(rows.X[:, columns]).T), residuals)
+    best = int(roughness.argmax())
+    candidates = [(roughness[best], columns[[best]], edges[best])]
+    # Columns of few values can mark the subjects together, unless they merely form a grid.
+    if len(coarse := columns[bins < _FEWEST_BINS]) > 1:
+        keys = _marker(rows, coarse)
+        if not is_grid(rows.X[:, coarse][np.unique(keys, return_index=True)[1]]):
+            roughness, _, edges = _roughness(keys[None], residuals)
+            candidates.append((roughness[0], coarse, edges[0]))
+    roughest, marking, starts = max(candidates, key=lambda candidate: candidate[0])
+    # The more columns are tried, the rougher the roughest is by chance.
+    is_clear = roughest > max(3, 2 + 0.7 * np.log(len(columns)))
+    return ColumnFolds(marking, np.unique(starts)[1:]) if is_clear else None, bins
 
-    `points` are the standardised inputs of these distinct rows. Rows of one subject share a value in such a
-    column, and their residuals from a linear model are alike.
+
+def _nearest(points: Array) -> tuple[Array, float]:
+    """The nearest other row to each of the first rows, and the median distance to it."""
+    points = points.astype(np.float32)
+    reference = points[:_REFERENCE_ROWS]
+    squares = -2 * reference @ points.T
+    squares += np.einsum("ij,ij->i", points, points)
+    np.fill_diagonal(squares, np.inf)
+    nearest = squares.argmin(axis=1)
+    return nearest, float(np.median(np.linalg.norm(reference - points[nearest], axis=1)))
+
+
+def _cluster_folds(columns: Array, scaling: Scaling, points: Array) -> ClusterFolds:
+    from scipy.cluster.hierarchy import fcluster, linkage
+
+    labels = fcluster(linkage(points, "ward"), _CLUSTERS, "maxclust")
+    centres = np.array([points[labels == label].mean(axis=0) for label in np.unique(labels)])
+    return ClusterFolds(columns, scaling, centres, min(_FOLDS, len(centres)))
+
+
+def find_subjects(rows: Rows, are_classes: bool, is_code: Array | None = None) -> Subjects | None:
+    """The subjects that these distinct rows, in random order, seem to come from; or None if there is no sign.
+
+    Columns that `is_code` marks hold level codes, and mark no subjects. Classes form clusters of their own,
+    so they are not searched for those.
     """
     if rows.count < 4 * _FEWEST_BINS:
         return None
+    points, columns, scaling = standardized_points(rows.X)
     y = rows.y[:, :10] / np.abs(rows.y[:, :10]).max(axis=0).clip(min=1e-300)
     y = (y - y.mean(axis=0)) / y.std(axis=0).clip(min=1e-150)
     penalty = np.eye(points.shape[1]) * 4
     residuals = y - points @ np.linalg.solve(points.T @ points + penalty, points.T @ y)
-    columns = np.arange(0, rows.inputs, -(-rows.inputs // points.shape[1]))[:, None]
-    candidates = [_binned(rows, column, residuals) for column in columns]
-    # Columns of few values can mark the subjects together, unless they merely form a grid.
-    coarse = np.array([own.columns[0] for _, own in candidates if len(own.edges) + 1 < _FEWEST_BINS], np.intp)
-    if len(coarse) > 1:
-        combinations = rows[np.unique(_marker(rows, coarse), return_index=True)[1]].X[:, coarse]
-        if not is_grid(combinations):
-            candidates.append(_binned(rows, coarse, residuals))
-    roughness, folds = max(candidates, key=lambda candidate: candidate[0])
-    # The more columns are tried, the rougher the roughest is by chance.
-    return folds if roughness > max(3, 2 + 0.7 * np.log(len(candidates))) else None
+    tried = np.arange(len(columns)) if is_code is None else np.flatnonzero(~is_code[columns])
+    if not len(tried):
+        return None
+    by_column, bins = _column_folds(rows, columns[tried], residuals)
+    marking = None if by_column is None else by_column.columns
+    marked = None if by_column is None else Subjects(by_column, residuals, marking)
+    fine = tried[bins >= _FEWEST_BINS]
+    if are_classes or len(fine) < _FEWEST_DIMENSIONS:
+        return marked
 
-
-def rows_between(X: Array) -> Array:
-    """Made-up inputs between random pairs of rows. Each value then moves to the nearest that occurs."""
-    random = np.random.default_rng(0)
-    first, second = X[random.integers(len(X), size=(2, _ROWS_BETWEEN))]
-    share = random.random((_ROWS_BETWEEN, 1))
-    between = share * first + (1 - share) * second
-    for column, values in zip(between.T, np.sort(X, axis=0).T):
-        column[:] = values[np.searchsorted(values[1:] / 2 + values[:-1] / 2, column)]
-    return between
+    points = points[:, fine]
+    nearest, distance = _nearest(points)
+    if resemblance(residuals[: len(nearest)], residuals[nearest]) < max(
+        _LEAST_RESEMBLANCE, 4 / np.sqrt(len(nearest))
+    ):
+        return marked
+    if marking is not None:
+        marker = _marker(rows, marking)
+        if np.mean(marker[: len(nearest)] == marker[nearest]) > _MOSTLY:
+            return marked
+    # Shuffling the principal components keeps the rows' spread and correlations, but not their clusters.
+    by_chance = np.random.default_rng(0).permuted(points @ np.linalg.eigh(points.T @ points)[1], axis=0)
+    if distance > _CLUSTERED * _nearest(by_chance)[1]:
+        return marked
+    own_scaling = Scaling(scaling.center[fine], scaling.scale[fine])
+    folds = _cluster_folds(columns[fine], own_scaling, points[:_REFERENCE_ROWS])
+    return Subjects(folds, residuals, marking, nearest)

@@ -10,21 +10,25 @@ import numpy as np
 from .._utils import Array
 from ..data.duplicates import FEW_VALUES, hashes, is_grid, mixed, near_duplicates, row_hashes
 from ..data.rows import Rows, dense
-from ..network.scaling import standardizing
+from ..network.scaling import Scaling, standardizing
 
 FOLDS = 10
 _MOST_COLUMNS = 200
 _MOST_ROWS_COMPARED = 20_000
 
 
-def standardized_points(X: Any) -> Array:
-    """A dense, standardised copy of X without missing values, on at most 200 evenly spaced columns."""
-    points = np.array(dense(X[:, :: -(-X.shape[1] // _MOST_COLUMNS)]), order="F")
+def standardized_points(X: Any) -> tuple[Array, Array, Scaling]:
+    """A dense, standardised copy of X without missing values, the columns that it has, and their scaling.
+
+    It has at most 200 columns, which are evenly spaced.
+    """
+    step = -(-X.shape[1] // _MOST_COLUMNS)
+    points = np.array(dense(X[:, ::step]), order="F")
     if (missing := np.isnan(points)).any():
         np.copyto(points, np.nansum(points, axis=0) / (~missing).sum(axis=0).clip(min=1), where=missing)
     points.clip(-1e150, 1e150, out=points)  # This keeps the squares from overflowing.
     scaling = standardizing(Rows(points, points[:, :0]))
-    return scaling.apply(points.T, points.T).T
+    return scaling.apply(points.T, points.T).T, np.arange(0, X.shape[1], step), scaling
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +53,7 @@ class Units:
         if is_grid(distinct):
             return Units("grid")
         find_near = find_near and len(first) <= _MOST_ROWS_COMPARED
-        sets = near_duplicates(standardized_points(distinct)) if find_near else None
+        sets = near_duplicates(standardized_points(distinct)[0]) if find_near else None
         if sets is not None:
             return Units("near", known, known[np.unique(sets, return_index=True)[1]][sets])
         return Units("same" if len(known) < rows.count else "rows")

@@ -94,11 +94,28 @@ def added_in_version_2():
     }
 
 
-@pytest.mark.parametrize("name", ["auto", "poisson", "fed", "network", "boost"])
-def test_version_2_files_and_pickles_open_whole(name):
-    frame, expected = added_frame(), np.load(FIXTURES / "v2" / "answers.npz")[name]
-    pickled = pickle.loads((FIXTURES / "v2" / "models.pickle").read_bytes())[name]
-    for model in (rw.load(FIXTURES / "v2" / f"{name}.rwnn"), pickled):
+def added_in_version_3():
+    """The models that the version 3 files hold. Most rows of `FRAME` are new subjects, or out of range."""
+    visits = FRAME[:16].loc[np.repeat(range(16), 5)].assign(c=FRAME.c.to_numpy() / 9)
+    visits["y"] = 3 * np.sin(40 * visits.a) + visits.c
+    return {
+        "bounded": rw.rwnn("y ~ b + c", visits, 4, seed=1),
+        "fallback": rw.auto_rwnn("y ~ a + b + c", visits, seed=1),
+    }
+
+
+@pytest.mark.parametrize(
+    ("version", "name"),
+    [
+        *(("v2", name) for name in ("auto", "poisson", "fed", "network", "boost")),
+        ("v3", "bounded"),
+        ("v3", "fallback"),
+    ],
+)
+def test_later_files_and_pickles_open_whole(version, name):
+    frame, expected = added_frame(), np.load(FIXTURES / version / "answers.npz")[name]
+    pickled = pickle.loads((FIXTURES / version / "models.pickle").read_bytes())[name]
+    for model in (rw.load(FIXTURES / version / f"{name}.rwnn"), pickled):
         np.testing.assert_allclose(answers(model, frame), expected, 1e-5, 1e-5)
         assert len(model.data.X) == 80
 

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
-from sklearn.datasets import load_diabetes, load_digits
+from sklearn.datasets import load_diabetes, load_digits, make_swiss_roll
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import r2_score
 from sklearn.model_selection import GroupKFold, cross_validate
 
 import rwnn as rw
 
-from ..support import SMALL, noisy, rmse
+from ..support import SMALL, dense_features, noisy, rmse
 
 DIABETES = load_diabetes(as_frame=True, scaled=False).frame.rename(columns={"target": "y"}) + 0.5
 TRAIN, TEST = DIABETES[:300], DIABETES[300:]
@@ -221,3 +221,63 @@ def test_an_edit_of_the_output_weights_always_reaches_the_next_prediction(bias_o
     before = model.predict()
     model.weights.beta[:] *= 2
     np.testing.assert_allclose(model.predict(), 2 * before)
+
+
+@every_fitter
+def test_an_input_is_followed_to_half_a_range_beyond_the_training_rows_and_no_further(fitter):
+    model, (low, high) = fitter("y ~ .", SMALL, seed=1), SMALL.X1.agg(["min", "max"])
+    for end, span in ((high, high - low), (low, low - high)):
+        near, limit, far = (model.predict(SMALL.assign(X1=end + k * span)) for k in (0.4, 0.5, 1e9))
+        np.testing.assert_allclose(far, limit, atol=1e-5)
+        assert rmse(near, limit) > 1e-5
+
+
+def test_a_linear_network_or_a_given_lambda_extrapolates_and_later_rows_widen_the_range():
+    line = pd.DataFrame({"x": np.arange(3000.0), "y": np.arange(3000.0)})
+    linear = rw.rwnn("y ~ x", line[:100], 5, control={"activation": "identity"})
+    np.testing.assert_allclose(linear.predict(line), line.y, atol=1e-3)
+    as_given = rw.rwnn("y ~ x", line[:100], 30, 1e-3)
+    np.testing.assert_allclose(
+        as_given.predict(line),
+        dense_features(as_given, line[["x"]].to_numpy()) @ as_given.weights.beta[:, 0],
+        atol=1e-6,
+    )
+    retrained = rw.rwnn("y ~ x", line[:100], 30).reduce_network("output", X=line[["x"]], y=line[["y"]])
+    assert rmse(retrained.predict(line), line.y) < 5
+    for first in (100, 2100):
+        more = line.assign(x=line.x * 2, y=line.y * 2)
+        estimator = rw.RWNNRegressor(30, random_state=0).fit(line[["x"]][:first], line.y[:first])
+        assert rmse(estimator.partial_fit(more[["x"]], more.y).predict(more[["x"]]), more.y) < 5
+
+
+def test_the_self_tuning_model_learns_known_subjects_and_falls_back_for_new_ones(tmp_path):
+    known, new = (
+        subjects(count, seed).assign(y=lambda f: f.y - f.a - f.time / 4)
+        for count, seed in [(60, 1), (300, 2)]
+    )
+    columns, is_later = [*"abc", "time"], np.random.default_rng(0).random(600) < 0.2
+    estimator = rw.RWNNRegressor(random_state=0).fit(known[columns][~is_later], known.y[~is_later])
+    estimator.model_.save(tmp_path / "model")
+    for model in (estimator.model_, rw.load(tmp_path / "model")):
+        assert rmse(model.predict(known[is_later].astype("float32")), known.y[is_later]) < 0.4
+        assert rmse(model.predict(new), new.y) < 1.05 * new.y.std()
+    estimator.partial_fit(new[columns][:200], new.y[:200])
+    assert rmse(estimator.predict(new[columns][:200]), new.y[:200]) < 0.4
+
+
+@lone_and_auto
+def test_subjects_whose_covariates_are_measured_with_noise_do_not_explode(fitter):
+    random = np.random.default_rng(0)
+    train, test = (
+        subjects(count, seed).assign(y=lambda f: f.y - f.a - f.time / 4)
+        for count, seed in [(50, 1), (300, 2)]
+    )
+    train[list("abc")] += random.normal(0, 0.05, (500, 3))
+    assert rmse(fitter("y ~ a + b + c", train, seed=1).predict(test), test.y) < 1.1 * test.y.std()
+
+
+@lone_and_auto
+def test_a_curved_surface_is_not_taken_for_subjects(fitter):
+    X, y = make_swiss_roll(1200, random_state=0)
+    model = fitter("y ~ X", {"X": X[:900], "y": y[:900]}, seed=1)
+    assert r2_score(y[900:], model.predict({"X": X[900:]})) > 0.995

@@ -76,7 +76,7 @@ def fit_dense(inputs: list[Array], layers: list[DenseLayer], folds: list[Fold], 
     held_out_rows = sum(len(fold.order) - fold.train for fold in folds)
     between = layers[0].apply(_between(inputs[0][:, :_REFERENCE_ROWS]))
     held_out = layers[0].apply(inputs[0][:, min(first.train, len(first.order) - 1) :][:, :_REFERENCE_ROWS])
-    lambda_, best = 30 * trace / len(folds[0].order), None
+    lambda_, best = trace * max(30 / len(first.order), min(30 / first.units, 1)), None
     while lambda_ > _MIN_LAMBDA * trace:
         list(map_(solve, ridges))
         candidate = Candidate.of(ridges, layers, lambda_)

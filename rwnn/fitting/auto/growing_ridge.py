@@ -29,6 +29,7 @@ class Fold:
     Y: Array  # (targets, rows)
     weights: Array  # (rows,)
     offset: Array  # (rows,)
+    units: int  # how many sets of rows are held out together
 
     def held_out_loss(self, eta: Array) -> float:
         """The total loss of the linear predictor `eta`, (targets, held-out rows)."""

@@ -56,11 +56,13 @@ def choose(
     offset: Array | None,
     random: np.random.Generator,
     map_: Map = map,
+    alone: bool = False,
 ) -> Stack:
     """Choose and fit the members on the leading rows of `X`, (rows, inputs), which must be in random order.
 
     `levels` is 0 for a numeric column and L for one of codes below L. `Y` is (rows, targets). Rows with one
     value of `groups` are held out together. `map_` may run the folds on threads, with the same result.
+    With `alone`, the members are all of one kind, and have drawn neurons.
     """
     rows = min(len(X), _SAMPLE_ROWS, max(_SAMPLE_CELLS // X.shape[1], 2000))
     n_folds = _ENCODING_FOLDS if levels.max() > FEW_LEVELS and rows == len(X) else _FOLDS
@@ -77,16 +79,20 @@ def choose(
     sample = [a[..., :rows].astype(np.float32) for a in (Y, weights, offset - mean_offset)]
     scalings = fit_scalings(X[:rows], levels, is_date)
     folds, linear, bent = [], [], []
+    units = len(np.unique(groups[:rows]))
     for label in np.unique(row_folds[:rows]):
         is_held_out = row_folds[:rows] == label
         order = np.argsort(is_held_out, kind="stable")
         train = max(int(np.count_nonzero(~is_held_out)), 1)  # a lone row has to train
-        folds.append(Fold(Family(family), order, train, *(a.take(order, axis=-1) for a in sample)))
+        own_Y, own_weights, own_offset = (a.take(order, axis=-1) for a in sample)
+        folds.append(Fold(Family(family), order, train, own_Y, own_weights, own_offset, units))
         encodings = tuple(factor[label] for factor in factors)
         linear.append(replace(scalings[0], factors=encodings))
         bent.append(replace(scalings[1], factors=encodings))
 
-    candidates, preprocessings, prior = zip(*_candidates(X, row_folds, linear, bent, folds, random, map_))
+    candidates, preprocessings, prior = zip(
+        *_candidates(X, row_folds, linear, bent, folds, random, map_, alone)
+    )
     sizes = [len(candidate.ridges) for candidate in candidates]
     held_out_rows = np.concatenate([fold.order[fold.train :] for fold in folds[: min(sizes)]])
     scores = np.array([np.hstack(candidate.held_out[: min(sizes)]) for candidate in candidates], float)
@@ -116,6 +122,7 @@ def _candidates(
     folds: list[Fold],
     random: np.random.Generator,
     map_: Map,
+    alone: bool,
 ) -> list[tuple[Candidate, list[Preprocessing], float]]:
     """Each kind of member, with its preprocessing on each fold and its prior weight."""
     rows = len(folds[0].order)
@@ -126,7 +133,7 @@ def _candidates(
     varies = [np.ptp(x, axis=1) > 0 for x in bent_inputs]
     if not np.any(varies, axis=1).all() or not np.ptp(folds[0].Y, axis=1).any():
         return [(plain, linear, 1.0)]
-    sparse = grow_sparse(bent_inputs, folds, random, map_)
+    sparse = plain if alone else grow_sparse(bent_inputs, folds, random, map_)
     neurons = _DENSE_NEURONS
 
     def draw(inputs: list[Array], activation: str, gradients: list[Array]) -> tuple[Candidate, list[Array]]:
@@ -136,6 +143,8 @@ def _candidates(
         return candidate, list(map(input_gradients, inputs, layers, candidate.coefficients))
 
     relu, gradients = draw(bent_inputs, "relu", varies[: len(few)])
+    if alone:
+        return [(relu, bent, 1.0) if relu.loss() < plain.loss() else (plain, linear, 1.0)]
     bumps, gradients = draw(bent_inputs, "gaussian", [np.linalg.norm(g, axis=0) for g in gradients])
     directed, gradients = draw(linear_inputs, "gaussian", gradients)
     previous, least = bumps.loss(), min(c.loss(len(few)) for c in (plain, sparse, relu, bumps))

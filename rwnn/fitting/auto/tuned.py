@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,16 +18,21 @@ from ...data.sample import RowSample, reservoir_keys
 from ...formula.spec import Spec
 from ...formula.values import Level
 from ...model.objects import ERWNN, as_model
+from ...network.fallback import Fallback, subject_keys
+from ...network.preprocessing import Preprocessing
 from ...random import current, seeded
 from ...solvers.fit import Fit
 from ...solvers.incremental import IncrementalState
 from ...validation.heldout import can_hold_out
+from ...validation.plan import SAMPLED_ROWS
+from ...validation.subjects import find_subjects
 from ...validation.units import Units
 from ..call import Call
 from ..settings import checked_family
 from .losses import Family
 from .members import Member, refitted
-from .stacking import choose
+from .repeats import subject_columns, unsafe_clusters
+from .stacking import Stack, choose
 
 _ROWS_FROM_DASK = 100_000
 _MOST_COUNTED = 1_000_000
@@ -90,9 +95,21 @@ def self_tuned(
     rows, source = _as_two_classes(ordered) if are_shares else (ordered, np.arange(ordered.count))
     loss: Any = "classes" if family == "binomial" else family or "gaussian"
     random = np.random.default_rng(current().with_replacement(2**31, 1))
-    levels, is_date, ids = np.array(spec.level_counts), np.array(spec.is_date), units.ids(ordered)[source]
-    offset = None if classes else rows.offset
-    stack = choose(rows.X, levels, is_date, rows.y, rows.row_weights, ids, loss, offset, random, _on_threads)
+    levels, is_date, offset = (
+        np.array(spec.level_counts),
+        np.array(spec.is_date),
+        None if classes else rows.offset,
+    )
+
+    def chosen(groups: Array, alone: bool = False) -> Stack:
+        arrays = rows.X, levels, is_date, rows.y, rows.row_weights, groups[source]
+        return choose(*arrays, loss, offset, random, _on_threads, alone)
+
+    few, marking, clusters = ordered[:SAMPLED_ROWS], None, None
+    if units.kind not in ("groups", "grid") and (subjects := find_subjects(few, bool(classes), levels > 0)):
+        marking = subject_columns(few, subjects)
+        clusters = unsafe_clusters(few, subjects, levels > 0) if marking is None else None
+    stack = chosen(units.ids(ordered) if clusters is None else clusters.clusters(ordered))
 
     members = stack.members
     if not sample.is_complete:
@@ -110,7 +127,16 @@ def self_tuned(
     def as_fit(member: Member) -> Fit:
         return replace(member, coefficients=outputs(member.coefficients)).as_fit(family)
 
-    model: Any = as_model(list(map(as_fit, members)), stack.weights, "stacking", spec, classes, None)
+    fallback = None
+    if marking is not None:
+        keys = subject_keys(ordered.X, marking)
+        fit = as_fit(chosen(keys, alone=True).members[0])
+        (layer,), preprocessing = fit.network.layers, cast(Preprocessing, fit.network.scaling)
+        fallback = Fallback(
+            marking, np.unique(keys), preprocessing, layer.weights, layer.activation, fit.coefficients
+        )
+    fits = list(map(as_fit, members))
+    model: Any = as_model(fits, stack.weights, "stacking", spec, classes, None, fallback=fallback)
     positions, first = np.unique(source[stack.held_out_rows], return_index=True)
     seen, scores, calibration = ordered[positions], outputs(stack.held_out_scores[first]), None
     if seen.count and can_hold_out(seen):

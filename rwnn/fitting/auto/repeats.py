@@ -1,0 +1,67 @@
+"""Decides what the self-tuning model does about repeated measures that come without `groups=`.
+
+It can learn each subject's own level from that subject's covariates. That is right for more rows of the
+same subjects. A new subject would get the level of some similar one, which can be worse than no model.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..._utils import Array
+from ...data.rows import Rows
+from ...network.fallback import subject_keys
+from ...validation.subjects import ClusterFolds, Subjects, resemblance
+
+_MOST_LONE_ROWS = 0.02  # As a share of all rows. About as many fresh rows of known subjects will seem new.
+_MOST_SPLITTING = 1.7  # A column that varies within subjects at least doubles the number of combinations.
+_LEAST_RESEMBLANCE = 0.2
+_UNSAFE_ERROR = 1.3  # As a multiple of the response's variance.
+
+
+def _are_unsafe(residuals: Array, correlation: float, subjects: float) -> bool:
+    """Whether borrowing the level of a similar subject could do clearly worse than predicting the mean.
+
+    It adds the variance of the subjects' levels to a linear model's error, and more if they are few.
+    """
+    return bool(np.mean(residuals**2) * (1 + correlation * (1 + 10 / np.sqrt(subjects))) > _UNSAFE_ERROR)
+
+
+def subject_columns(rows: Rows, subjects: Subjects) -> Array | None:
+    """The columns whose values tell a known subject from a new one, if there are any and that matters.
+
+    They are the column that marks the subjects, and those that seldom vary beside it.
+    """
+    marking, residuals = subjects.marking, subjects.residuals
+
+    def sizes(columns: Array) -> Array:
+        return np.unique(subject_keys(rows.X, columns), return_counts=True)[1]
+
+    def mostly_repeat(counts: Array) -> bool:
+        return bool(np.count_nonzero(counts == 1) <= _MOST_LONE_ROWS * rows.count)
+
+    if marking is None or not mostly_repeat(counts := sizes(marking)):
+        return None
+    for column in np.setdiff1d(np.arange(min(rows.inputs, 200)), marking):
+        finer = sizes(np.append(marking, column))
+        if len(finer) <= _MOST_SPLITTING * len(counts) and mostly_repeat(finer):
+            marking, counts = np.append(marking, column), finer
+    keys = subject_keys(rows.X, marking)
+    order = np.argsort(keys, kind="stable")
+    pairs = np.flatnonzero(np.diff(keys[order]) == 0)
+    correlation = resemblance(residuals[order[pairs]], residuals[order[pairs + 1]])
+    matters = 2 * len(marking) >= rows.inputs or _are_unsafe(residuals, correlation, len(counts))
+    return marking if correlation >= _LEAST_RESEMBLANCE and matters else None
+
+
+def unsafe_clusters(rows: Rows, subjects: Subjects, is_code: Array) -> ClusterFolds | None:
+    """The clusters, if the subjects are clusters and learning their levels would be unsafe."""
+    if not isinstance(subjects.folds, ClusterFolds) or subjects.neighbours is None:
+        return None
+    residuals = subjects.residuals
+    for codes in rows.X.T[is_code]:  # What a factor explains is no subject's own level.
+        levels = np.unique(codes, return_inverse=True)[1]
+        sums = np.column_stack([np.bincount(levels, target) for target in residuals.T])
+        residuals = residuals - (sums / np.bincount(levels)[:, None])[levels]
+    correlation = resemblance(residuals[: len(subjects.neighbours)], residuals[subjects.neighbours])
+    return subjects.folds if _are_unsafe(residuals, correlation, np.inf) else None
