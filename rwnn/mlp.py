@@ -13,7 +13,6 @@ from ._utils import Array, checks
 from ._utils.caller import warn
 from ._utils.memory import require_memory
 from ._utils.parallel import stage, working
-from .network.activations import activate
 from .random import rnorm, seeded
 
 Parts = dict[str, Array]
@@ -183,7 +182,7 @@ def _forward(X: Array, wl: Parts) -> Parts:
         fw[f"s{k}"] = signal.T
         if k != 2:
             signal = signal.copy()
-            activate("tanh", signal)
+            np.tanh(signal, out=signal)
         fw[f"h{k}"] = signal.T
     return fw | {"o": signal.T}
 

@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
-from functools import cache
-from typing import NamedTuple, TypeVar
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import TypeVar
 
 from . import checks
 from .blas import limited_in_this_thread, one_blas_thread
@@ -25,9 +26,23 @@ FEWEST_VALUES_PER_TASK = 100_000
 _MOST_VALUES_PER_MEMBER = 25_000_000
 
 
-class _Call(NamedTuple):
+@dataclass
+class _Call:
     n_jobs: int | None
     progress: Progress
+
+    @cached_property
+    def threads(self) -> int:
+        if self.n_jobs == 1:
+            return 1
+        from joblib import cpu_count
+
+        cores = cpu_count()
+        if self.n_jobs is None:
+            # joblib and Dask set this variable in their worker processes to each one's share of the cores.
+            share = os.environ.get("OMP_NUM_THREADS", "")
+            return min(cores, int(share) or cores) if share.isdecimal() else cores
+        return min(self.n_jobs, cores) if self.n_jobs > 0 else max(cores + 1 + self.n_jobs, 1)
 
 
 _call: ContextVar[_Call | None] = ContextVar("call", default=None)
@@ -88,16 +103,7 @@ def stage(steps: int) -> AbstractContextManager[Callable[[], None]]:
 def requested_threads() -> int:
     """How many threads the current call may use."""
     call = _call.get()
-    if call is None or call.n_jobs == 1:
-        return 1
-    from joblib import cpu_count
-
-    cores = cpu_count()
-    if call.n_jobs is None:
-        # joblib and Dask set this variable in their worker processes to each one's share of the cores.
-        share = os.environ.get("OMP_NUM_THREADS", "")
-        return min(cores, int(share) or cores) if share.isdecimal() else cores
-    return min(call.n_jobs, cores) if call.n_jobs > 0 else max(cores + 1 + call.n_jobs, 1)
+    return call.threads if call else 1
 
 
 def _as_task(function: Callable[[Item], Result], item: Item) -> Result:

@@ -25,7 +25,10 @@ def mixed(bits: Array) -> Array:
 
 
 def hashes(values: Any) -> Array:
-    """A 64-bit hash of each row of a matrix. Zeros add nothing to it, so sparse and dense rows agree."""
+    """A 64-bit hash of each row of a matrix. Zeros add nothing to it, so sparse and dense rows agree.
+
+    Saved models hold such hashes of their subjects, so the function is part of the file format.
+    """
     keys = mixed(np.arange(1, values.shape[1] + 1, dtype=np.uint64) * _MIXER) | 1
     if sparse.issparse(values):
         entries = mixed(mixed((values.data + 0.0).view(np.uint64)) * keys[values.indices])
@@ -36,22 +39,23 @@ def hashes(values: Any) -> Array:
     return np.concatenate([mixed(mixed(block.view(np.uint64)) * keys).sum(axis=1) for block in blocks])
 
 
-def row_hashes(X: Any, y: Array) -> Array:
+def with_response(input_hashes: Array, y: Array) -> Array:
     """A hash of each row's inputs and response together."""
-    return mixed(hashes(X) + _MIXER) * _MIXER + hashes(y)
+    return mixed(input_hashes + _MIXER) * _MIXER + hashes(y)
 
 
-def is_grid(X: Any) -> bool:
-    """Whether these distinct rows come from so few possible ones that fresh rows will repeat them.
+def is_grid(X: Any, distinct: Array) -> bool:
+    """Whether the `distinct` rows of X come from so few possible ones that fresh rows will repeat them.
 
     Counts by category are the usual case. There, rows with the same inputs are separate observations, and
     holding them out together would hide all the evidence for their cell. The test is how many of the rows
     a fresh one would match if its columns were independent.
     """
-    rows = X.shape[0]
+    rows = len(distinct)
     matches, needed = float(rows), 0.25 if rows <= 2 * FEW_VALUES else 0.5
     for j in range(X.shape[1]):
-        counts = np.unique(X[:, [j]].toarray() if sparse.issparse(X) else X[:, j], return_counts=True)[1]
+        column = X[:, [j]].toarray() if sparse.issparse(X) else X[:, j]
+        counts = np.unique(column[distinct], return_counts=True)[1]
         matches *= ((counts / rows) ** 2).sum()
         if len(counts) > FEW_VALUES:
             needed = 1.5  # One continuous column alone gives exactly 1.

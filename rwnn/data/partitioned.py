@@ -27,7 +27,6 @@ from ..formula.table import Table
 from ..formula.training import Training
 from ..formula.values import Level, Value
 from ..random import Stream, seed_state
-from .duplicates import row_hashes
 from .groups import group_keys
 
 Sum = TypeVar("Sum")
@@ -152,7 +151,7 @@ def _nonempty(rows: Rows) -> Rows | None:
 
 def _in_own_order(rows: Rows) -> Rows:
     """The rows in an order that their values decide. After a shuffle, Dask's order changes on every pass."""
-    return rows[np.argsort(row_hashes(rows.X, rows.y), kind="stable")]
+    return rows[np.argsort(rows.row_hashes, kind="stable")]
 
 
 def _bootstrap(seed: int, part: int, rows: Rows) -> Rows:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import pairwise
 from typing import Any, Protocol, TypeVar
 
@@ -14,6 +14,7 @@ from scipy import sparse
 from .._utils import Array
 from .._utils.blocks import add, map_blocks
 from ..random import Stream
+from .duplicates import hashes, with_response
 
 Sum = TypeVar("Sum")
 
@@ -84,6 +85,15 @@ class Rows:
     @property
     def y_mean(self) -> Array:
         return self.y.mean(axis=0)
+
+    @cached_property
+    def input_hashes(self) -> Array:
+        return hashes(self.X)
+
+    @property
+    def row_hashes(self) -> Array:
+        """A hash of each row's inputs and response together."""
+        return with_response(self.input_hashes, self.y)
 
     def __getitem__(self, index: slice | Array) -> Rows:
         def taken(part: Any) -> Any:

@@ -12,7 +12,9 @@ import numpy as np
 import pandas as pd
 
 from .._utils import Array, checks
+from .._utils.blocks import block_slices
 from .._utils.checks import nearest
+from .._utils.parallel import ordered_map
 from .columns import as_value
 from .values import Value, number
 
@@ -174,12 +176,17 @@ class Table:
         frame, positions = self._frame, [self.position[name] for name in names]
         if len(frame) <= _ROWS_PER_COPY:
             return np.asfortranarray(self._numeric_matrix[[self._numeric[name] for name in names]].T)
-        if not copy and positions == list(range(positions[0], positions[-1] + 1)):
-            return frame.iloc[:, positions[0] : positions[-1] + 1].to_numpy(np.float64)
-        # pandas would hold two copies of a large frame at once. Blocks of rows suit either memory order.
-        columns = [frame.iloc[:, position].to_numpy() for position in positions]
+        is_range = positions == list(range(positions[0], positions[-1] + 1))
+        columns = slice(positions[0], positions[-1] + 1) if is_range else positions
+        if is_range and not copy:
+            return frame.iloc[:, columns].to_numpy(np.float64)
         matrix = np.empty((len(frame), len(names)), order="F")
-        for start in range(0, len(frame), _ROWS_PER_COPY):
-            rows = slice(start, start + _ROWS_PER_COPY)
-            np.stack([column[rows] for column in columns], axis=1, out=matrix[rows])
+
+        def fill(part: tuple[slice, Array]) -> None:
+            matrix[part[0]] = part[1]
+
+        # pandas would hold two copies of a large frame at once, so it gives a block of rows at a time.
+        blocks = block_slices(len(frame), len(names))
+        parts = ((rows, frame.iloc[rows].iloc[:, columns].to_numpy(np.float64)) for rows in blocks)
+        list(ordered_map(fill, parts, len(blocks), threaded=len(blocks) > 2))
         return matrix

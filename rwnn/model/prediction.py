@@ -49,9 +49,16 @@ def _as_one_network(fits: Sequence[Fit]) -> Fit | None:
 
 
 def _fill(
-    out: Array, fits: Sequence[Fit], X: Any, combine: Callable[[Iterator[Array], slice], Array]
+    out: Array,
+    fits: Sequence[Fit],
+    X: Any,
+    combine: Callable[[Iterator[Array], slice], Array],
+    all_at_once: bool = True,
 ) -> Array:
-    """Fill `out` with `combine` of each block's outputs, which come as (rows, targets) for each member."""
+    """Fill `out` with `combine` of each block's outputs, which come as (rows, targets) for each member.
+
+    `all_at_once` says that `combine` holds every member's outputs together.
+    """
     merged, fallback = _as_one_network(fits), fits[0].fallback
 
     def outputs(X: Any) -> Iterator[Array]:
@@ -69,7 +76,9 @@ def _fill(
     def of_block(block: slice) -> Array:
         return combine(outputs(X[block]) if fallback is None else with_fallback(fallback, X[block]), block)
 
-    width = max(fit.network.values_per_row for fit in fits) + len(fits) * fits[0].targets
+    width = (
+        max(fit.network.values_per_row for fit in fits) + (len(fits) if all_at_once else 1) * fits[0].targets
+    )
     with on_threads(len(out) * width):
         return fill_blocks(out, of_block, width)
 
@@ -81,7 +90,13 @@ def weighted_sum(fits: Sequence[Fit], weights: Array, X: Any) -> Array:
     def combine(outputs: Iterator[Array], block: slice) -> Any:
         return sum(weights[member] * output for member, output in zip(kept, outputs))
 
-    return _fill(np.empty((X.shape[0], fits[0].targets)), [fits[member] for member in kept], X, combine)
+    return _fill(
+        np.empty((X.shape[0], fits[0].targets)),
+        [fits[member] for member in kept],
+        X,
+        combine,
+        all_at_once=False,
+    )
 
 
 def standard_deviation(fits: Sequence[Fit], weights: Array, X: Any, offset: Array | None) -> Array:

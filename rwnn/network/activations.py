@@ -25,18 +25,15 @@ def _bentidentity(x: Array, spare: Array) -> None:
     x += spare
 
 
-def _sigmoid(x: Array, spare: Array) -> None:
-    np.negative(x, out=x)
-    np.exp(x, out=x)
-    x += 1
-    np.divide(1, x, out=x)
+def _sigmoid(minus_x: Array, spare: Array) -> None:
+    np.exp(minus_x, out=minus_x)
+    minus_x += 1
+    np.divide(1, minus_x, out=minus_x)
 
 
-def _silu(x: Array, spare: Array) -> None:
-    np.negative(x, out=spare)
-    np.exp(spare, out=spare)
-    spare += 1
-    x /= spare
+def _silu(minus_x: Array, spare: Array) -> None:
+    np.exp(minus_x, out=spare)
+    minus_x /= np.subtract(-1, spare, out=spare)
 
 
 def _tanh(x: Array, spare: Array) -> None:
@@ -71,6 +68,8 @@ def _sqnl(x: Array, spare: Array) -> None:
 
 def _gaussian(x: Array, spare: Array) -> None:
     x *= x
+    if x.dtype == np.float32:  # The far tail would be subnormal numbers, which are very slow.
+        np.minimum(x, 30, out=x)
     np.negative(x, out=x)
     np.exp(x, out=x)
 
@@ -101,11 +100,18 @@ ACTIVATIONS: dict[str, Callable[[Array, Array], None]] = {
     "gaussian": _gaussian,
     "sqrbf": _sqrbf,
 }
+# These are functions of -x, which a product gives at no cost. Negating x would add an eighth to a prediction.
+_OF_MINUS_X = ("sigmoid", "silu")
 
 
-def activate(name: str, values: Array) -> None:
-    """Activate a C-contiguous array in place. The caller silences overflow, which is harmless here."""
-    flat = values.reshape(-1)
+def activated_product(name: str, weights: Array, signal: Array, out: Array) -> None:
+    """Write ``activation(weights @ signal)`` into `out`, which is C-contiguous.
+
+    The caller silences overflow, which is harmless here.
+    """
+    if name in _OF_MINUS_X:
+        weights, signal = (-weights, signal) if weights.size < signal.size else (weights, -signal)
+    flat = np.matmul(weights, signal, out=out).reshape(-1)
     strip = _STRIP_BYTES // flat.itemsize
     spare = np.empty(min(flat.size, strip), flat.dtype)
     for start in range(0, flat.size, strip):

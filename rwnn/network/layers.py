@@ -14,7 +14,7 @@ import numpy as np
 
 from .._utils import Array
 from ..data.rows import dense
-from .activations import activate
+from .activations import activated_product
 from .preprocessing import Preprocessing
 from .ramps import RAMPS, RampLayer
 from .scaling import Scaling
@@ -51,8 +51,14 @@ class Layer:
             return
         # One memory order makes the rounding the same however the weights were made.
         weights = np.ascontiguousarray(self.weights.T, out.dtype)
-        np.matmul(weights, signal[int(not self.bias) :], out=out)
-        activate(self.activation, out)
+        activated_product(self.activation, weights, signal[int(not self.bias) :], out)
+
+    def apply(self, inputs: Array) -> Array:
+        """From (inputs, rows) to (neurons, rows), in the inputs' dtype."""
+        out = np.empty((self.neurons, inputs.shape[1]), inputs.dtype)
+        with np.errstate(all="ignore"):
+            self.forward(np.vstack([np.ones_like(inputs[:1]), inputs]), out)
+        return out
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,6 +127,12 @@ class Network:
             else:
                 self.scaling.apply(dense(X).T, signal[1:])
             for layer, place in zip(self.layers[:-1], self.layer_features):
+                if (
+                    place and place.start == carried == self.direct_links.stop
+                ):  # The features so far are the next layer's signal.
+                    layer.forward(signal, out[place])
+                    signal = out[: place.stop]
+                    continue
                 signal, below = np.empty((carried + layer.neurons, rows), dtype), signal
                 signal[:carried] = below[:carried]
                 layer.forward(below, signal[carried:])

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._utils import Array
-from ..data.duplicates import row_hashes
 from ..data.rows import RowSet, dense
 from ..data.sample import RowSample
 from .subjects import ClusterFolds, ColumnFolds, find_subjects
@@ -35,13 +34,14 @@ def coverage(sample: RowSample, ids: Array) -> Array:
 
 
 def _rows_between(X: Array) -> Array:
-    """Made-up inputs between random pairs of rows. Each value then moves to the nearest that occurs."""
+    """Made-up inputs between random pairs of rows. A discrete value moves to the nearest that occurs."""
     random = np.random.default_rng(0)
     first, second = X[random.integers(len(X), size=(2, _ROWS_BETWEEN))]
     share = random.random((_ROWS_BETWEEN, 1))
     between = share * first + (1 - share) * second
-    for column, values in zip(between.T, np.sort(X, axis=0).T):
-        column[:] = values[np.searchsorted(values[1:] / 2 + values[:-1] / 2, column)]
+    ordered = np.sort(X.T)
+    for j in np.flatnonzero((np.diff(ordered) == 0).any(axis=1)):
+        between[:, j] = ordered[j, np.searchsorted(ordered[j, 1:] / 2 + ordered[j, :-1] / 2, between[:, j])]
     return between
 
 
@@ -57,7 +57,9 @@ class Plan:
 
     @staticmethod
     def of(data: RowSet, features: int, is_lasso: bool = False) -> Plan:
-        sample = RowSample.of(data, SAMPLED_ROWS if has_many_rows(data.count, features) else data.count)
+        # A network cannot learn more subjects than it has features, and a few rows of each will show them.
+        sampled = min(max(SAMPLED_ROWS // 2, 4 * features), SAMPLED_ROWS)
+        sample = RowSample.of(data, sampled if has_many_rows(data.count, features) else data.count)
         return Plan.of_sample(sample, is_lasso)
 
     @staticmethod
@@ -72,7 +74,7 @@ class Plan:
         if units.kind == "groups" and not ids.any():
             raise ValueError("groups must have at least two different labels, so that one can be held out.")
         # Distinct rows in the order of their hashes make weights equal to repeats, and the order irrelevant.
-        distinct = rows[np.unique(row_hashes(rows.X, rows.y), return_index=True)[1]]
+        distinct = rows[np.unique(rows.row_hashes, return_index=True)[1]]
         folds: UnitFolds | ColumnFolds | ClusterFolds | None
         if units.needs_folds:
             folds = UnitFolds.of(units, rows)

@@ -10,7 +10,6 @@ import numpy as np
 from .._utils import Array
 from .._utils.blocks import add, map_blocks
 from .._utils.caller import warn
-from ..data.duplicates import row_hashes
 from ..data.sample import RowSample
 from ..solvers.fit import NO_PENALTY, Fit
 from ..solvers.problem import Problem
@@ -75,7 +74,7 @@ class Search:
         self._count = self._units
         if self._uses_only_folds:
             rows = self._rows
-            self._count = problem.count if rows is None else len(np.unique(row_hashes(rows.X, rows.y)))
+            self._count = problem.count if rows is None else len(np.unique(rows.row_hashes))
 
     def _without_each_fold(self) -> list[Problem]:
         folds, problem = self._folds, self.problem

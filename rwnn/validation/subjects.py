@@ -115,7 +115,7 @@ def _column_folds(rows: Rows, columns: Array, residuals: Array) -> tuple[ColumnF
     # Columns of few values can mark the subjects together, unless they merely form a grid.
     if len(coarse := columns[bins < _FEWEST_BINS]) > 1:
         keys = _marker(rows, coarse)
-        if not is_grid(rows.X[:, coarse][np.unique(keys, return_index=True)[1]]):
+        if not is_grid(rows.X[:, coarse], np.unique(keys, return_index=True)[1]):
             roughness, _, edges = _roughness(keys[None], residuals)
             candidates.append((roughness[0], coarse, edges[0]))
     roughest, marking, starts = max(candidates, key=lambda candidate: candidate[0])

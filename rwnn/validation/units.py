@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._utils import Array
-from ..data.duplicates import FEW_VALUES, hashes, is_grid, mixed, near_duplicates, row_hashes
+from ..data.duplicates import FEW_VALUES, hashes, is_grid, mixed, near_duplicates
 from ..data.rows import Rows, dense
 from ..network.scaling import Scaling, standardizing
 
@@ -48,12 +48,11 @@ class Units:
     def of(rows: Rows, find_near: bool = True) -> Units:
         if rows.groups is not None:
             return Units("groups")
-        known, first = np.unique(hashes(rows.X), return_index=True)
-        distinct = rows[first].X
-        if is_grid(distinct):
+        known, first = np.unique(rows.input_hashes, return_index=True)
+        if is_grid(rows.X, first):
             return Units("grid")
         find_near = find_near and len(first) <= _MOST_ROWS_COMPARED
-        sets = near_duplicates(standardized_points(distinct)[0]) if find_near else None
+        sets = near_duplicates(standardized_points(rows[first].X)[0]) if find_near else None
         if sets is not None:
             return Units("near", known, known[np.unique(sets, return_index=True)[1]][sets])
         return Units("same" if len(known) < rows.count else "rows")
@@ -68,8 +67,8 @@ class Units:
         if rows.groups is not None:
             return mixed(rows.groups.view(np.uint64))
         if self.kind == "grid":
-            return row_hashes(rows.X, rows.y)
-        keys = hashes(rows.X)
+            return rows.row_hashes
+        keys = rows.input_hashes
         if self.known is None or self.leaders is None:
             return keys
         places = np.searchsorted(self.known, keys).clip(max=len(self.known) - 1)

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import rwnn as rw
-from rwnn.network.activations import activate
+from rwnn.network.activations import activated_product
 from rwnn.network.layers import Layer, Network
 
 from ..support import DEFINITIONS, RAW, SMALL, rmse, with_ones
@@ -12,7 +12,7 @@ from ..support import DEFINITIONS, RAW, SMALL, rmse, with_ones
 def activated(name, x):
     x = np.array(x, float)
     with np.errstate(over="ignore"):
-        activate(name, x)
+        activated_product(name, np.ones((1, 1), x.dtype), x[None].copy(), x[None])
     return x
 
 

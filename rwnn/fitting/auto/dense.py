@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..._utils import Array
+from ...network.layers import Layer
 from .growing_ridge import Candidate, Fold, Map, Ridge
-from .members import ACTIVATIONS, DenseLayer
 
 _REFERENCE_ROWS = 300  # they place the neurons and give the gradients
 _MAX_LINEAR = 1000
@@ -15,10 +17,10 @@ _MAX_SWING = 0.02  # the variance allowed between the rows, as a share of a cons
 _MIN_LAMBDA = 1e-8  # as a share of the Gram matrix's trace; float32 resolves no less
 
 
-def linear_layer(inputs: Array) -> DenseLayer:
+def linear_layer(inputs: Array) -> Layer:
     """The inputs themselves or, if they are very many, an orthonormal basis of the leading rows."""
     weights = np.eye(len(inputs)) if len(inputs) <= _MAX_LINEAR else np.linalg.qr(inputs[:, :_MAX_LINEAR])[0]
-    return DenseLayer(weights.astype(np.float32), np.zeros(weights.shape[1], np.float32), "identity")
+    return Layer(np.vstack([np.zeros(weights.shape[1]), weights], dtype=np.float32), True, "identity")
 
 
 def random_layer(
@@ -27,7 +29,7 @@ def random_layer(
     activation: str,
     gradients: Array,
     random: np.random.Generator,
-) -> DenseLayer:
+) -> Layer:
     """Draw normal weights with the covariance gradients.T @ gradients, or diag(gradients^2) for a vector.
 
     They are scaled so that the neurons' signals have a set spread, and each neuron bends near some row.
@@ -39,18 +41,21 @@ def random_layer(
     gain = spread / (np.sqrt(signals.var(axis=1, dtype=float).mean()) or np.inf)
     anchors = signals[np.arange(neurons), random.integers(signals.shape[1], size=neurons)]
     bias = spread / 2 * random.standard_normal(neurons) - gain * anchors
-    return DenseLayer((gain * weights).astype(np.float32), bias.astype(np.float32), activation)
+    return Layer(np.vstack([bias, gain * weights], dtype=np.float32), True, activation)
 
 
-def input_gradients(inputs: Array, layer: DenseLayer, coefficients: Array) -> Array:
+def input_gradients(inputs: Array, layer: Layer, coefficients: Array) -> Array:
     """The gradient of each target by the inputs at some rows, (samples, inputs)."""
     rows = max(10, _REFERENCE_ROWS // len(coefficients))
-    signals, activation = inputs[:, :rows].T @ layer.weights + layer.bias, ACTIVATIONS[layer.activation]
-    slopes = (activation(signals + 0.01) - activation(signals - 0.01)) / 0.02
-    return np.vstack([(slopes * target[1:]) @ layer.weights.T for target in coefficients.astype(np.float32)])
+    nudge = np.eye(len(layer.weights), 1, dtype=np.float32) / 100  # It moves every bias, and so every signal.
+    up, down = (
+        replace(layer, weights=layer.weights + step).apply(inputs[:, :rows]) for step in (nudge, -nudge)
+    )
+    slopes = (up - down).T / 0.02
+    return np.vstack([(slopes * target[1:]) @ layer.incoming.T for target in coefficients.astype(np.float32)])
 
 
-def fit_dense(inputs: list[Array], layers: list[DenseLayer], folds: list[Fold], map_: Map) -> Candidate:
+def fit_dense(inputs: list[Array], layers: list[Layer], folds: list[Fold], map_: Map) -> Candidate:
     """Fit each layer on its fold, and lower lambda until the pooled held-out loss rises.
 
     When rows come in tight clusters, as repeated measures do, held-out rows reward a fit that swings wildly
@@ -59,7 +64,7 @@ def fit_dense(inputs: list[Array], layers: list[DenseLayer], folds: list[Fold], 
     """
 
     def start(number: int) -> Ridge:
-        ridge = Ridge(folds[number], len(layers[number].bias))
+        ridge = Ridge(folds[number], layers[number].neurons)
         ridge.add(layers[number].apply(inputs[number]))
         return ridge
 

@@ -10,9 +10,9 @@ import numpy as np
 from scipy.linalg import lapack
 
 from ..._utils import Array
+from ...network.layers import Layer
 from ...network.ramps import RampLayer
 from .losses import Family
-from .members import DenseLayer
 
 Map: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
@@ -180,13 +180,13 @@ class Candidate:
     """One kind of member, fitted on each of some folds, at the settings with the least held-out loss."""
 
     ridges: list[Ridge]
-    layers: list[DenseLayer] | list[RampLayer]
+    layers: list[Layer] | list[RampLayer]
     lambda_: float
     coefficients: list[Array]  # for each fold, (targets, 1 + neurons)
     held_out: list[Array]  # for each fold, the linear predictor (targets, held-out rows)
 
     @classmethod
-    def of(cls, ridges: list[Ridge], layers: list[DenseLayer] | list[RampLayer], lambda_: float) -> Candidate:
+    def of(cls, ridges: list[Ridge], layers: list[Layer] | list[RampLayer], lambda_: float) -> Candidate:
         """Record the present state of `ridges`."""
         held_out = [ridge.eta[:, ridge.train :] for ridge in ridges]
         return cls(ridges, layers, lambda_, [ridge.coefficients for ridge in ridges], held_out)

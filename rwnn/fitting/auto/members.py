@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,33 +15,13 @@ from ...network.ramps import RAMPS, RampLayer
 from ...solvers.fit import Fit, Objective
 from .losses import Family
 
-# The neurons are chosen in float32, where a Gaussian's far tail would be slow subnormal numbers.
-ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
-    "identity": lambda x: x,
-    "relu": lambda x: np.maximum(x, 0),
-    "gaussian": lambda x: np.exp(-np.minimum(x * x, 30)),
-}
-
-
-@dataclass(frozen=True)
-class DenseLayer:
-    """The neurons activation(bias + weights.T @ inputs), with `weights` (inputs, neurons)."""
-
-    weights: Array
-    bias: Array
-    activation: str
-
-    def apply(self, inputs: Array) -> Array:
-        """From (inputs, rows) to (neurons, rows)."""
-        return ACTIVATIONS[self.activation](self.weights.T @ inputs + self.bias[:, None])
-
 
 @dataclass(frozen=True)
 class Member:
     """A network whose coefficients minimise sum(weights x loss) + lambda_ |coefficients[1:]|^2 / 2."""
 
     preprocessing: Preprocessing
-    layer: DenseLayer | RampLayer
+    layer: Layer | RampLayer
     lambda_: float
     coefficients: Array  # (1 + neurons, targets), with the constant first
 
@@ -54,9 +34,7 @@ class Member:
         if isinstance(self.layer, RampLayer):
             layer = Layer(self.layer.as_matrix(), False, RAMPS)
         else:
-            layer = Layer(
-                np.vstack([self.layer.bias, self.layer.weights], dtype=float), True, self.layer.activation
-            )
+            layer = replace(self.layer, weights=self.layer.weights.astype(float))
         coefficients, preprocessing = self.coefficients.astype(float), self.preprocessing.for_new_rows()
         if not layer.weights.size:  # No neuron helped, and a layer must have one.
             layer = Layer(np.zeros((1 + preprocessing.outputs, 1)), True, "identity")

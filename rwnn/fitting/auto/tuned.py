@@ -12,7 +12,7 @@ import numpy as np
 from ..._utils import Array
 from ..._utils.memory import require_memory
 from ..._utils.parallel import ordered_map, working
-from ...data.duplicates import row_hashes
+from ...data.duplicates import with_response
 from ...data.rows import Rows, RowSet, dense
 from ...data.sample import RowSample, reservoir_keys
 from ...formula.spec import Spec
@@ -41,7 +41,7 @@ _MOST_COUNTED = 1_000_000
 def _keys(rows: Rows) -> Array:
     """A hash of everything that is known of each row but its weight."""
     extra = [part for part in (rows.groups, rows.offset) if part is not None]
-    return row_hashes(rows.X, np.column_stack([rows.y, *extra]))
+    return with_response(rows.input_hashes, np.column_stack([rows.y, *extra]))
 
 
 def _shuffled(rows: Rows) -> Rows:
