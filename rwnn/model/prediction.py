@@ -60,11 +60,18 @@ def _fill(
     `all_at_once` says that `combine` holds every member's outputs together.
     """
     merged, fallback = _as_one_network(fits), fits[0].fallback
+    scaled_networks = [fit.network for fit in fits if fit.network.scaling and len(fits) > 1]
+    scalings = {id(network.scaling): network.up_to(0) for network in scaled_networks}
+    unscaled = (
+        [replace(fit, network=replace(fit.network, scaling=None)) for fit in fits] if scalings else fits
+    )
 
     def outputs(X: Any) -> Iterator[Array]:
         if merged:
             return iter(np.split(merged.predict_block(X), len(fits), axis=1))
-        return (fit.predict_block(X) for fit in fits)
+        # Members share their scalings, so each is applied once.
+        scaled = {key: network.features(X)[1:].T for key, network in scalings.items()}
+        return (own.predict_block(scaled.get(id(fit.network.scaling), X)) for fit, own in zip(fits, unscaled))
 
     def with_fallback(fallback: Fallback, X: Any) -> Iterator[Array]:
         new = fallback.new_rows(X)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._utils import Array
+from ..data.duplicates import hashes
 
 RAMPS = "ramps"  # The activation that a model records for such a layer.
 _STRIP_ROWS = 256  # The ramps of this many rows stay in the cache.
@@ -52,7 +53,9 @@ class RampLayer:
 
     @staticmethod
     def of_matrix(weights: Array) -> RampLayer:
-        table, numbers = np.unique(weights.T.reshape(-1, 3), axis=0, return_inverse=True)
+        listed = weights.T.reshape(-1, 3)
+        _, first, numbers = np.unique(hashes(listed), return_index=True, return_inverse=True)
+        table = listed[first]
         products = np.where(table[numbers, 0] < 0, -1, numbers).reshape(weights.shape[1], -1)
         starts, ends = table[:, 1:].T.astype(np.float32)
         return RampLayer(table[:, 0].astype(np.intp), starts, ends, products)

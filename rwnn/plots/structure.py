@@ -77,7 +77,7 @@ def lambda_curve(model: Model, ax: Any, member: int = 0) -> None:
             "RMSE of the class scores" if model.classes else "RMSE",
         )
     else:
-        curve = deviance_path(fit.network, fit.objective, rows, plan)[0]
+        curve = deviance_path(fit.network, fit.objective, rows, plan, patience=5)[0]
         errors, quantity = curve.errors[:, 0], "Mean deviance"
     lambdas, best = curve.lambdas, errors.argmin()
     ax.semilogx(lambdas, errors, label="held-out error")

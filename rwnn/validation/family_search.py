@@ -12,24 +12,25 @@ from ..network.layers import Network
 from ..solvers.families import family_of, with_offset
 from ..solvers.fit import Fit, Objective
 from ..solvers.reweighting import constant_fit, reweighted, working_problem
-from ..solvers.spectrum import Spectrum, lambda_grid
+from ..solvers.spectrum import lambda_grid
 from .heldout import fold_optimism, member_optimism
-from .plan import Plan
+from .plan import Plan, has_many_rows
 from .search import Curve, Search
 from .units import FOLDS
 
 _MOST_ROWS = 20_000
-_PATIENCE = 3
-_TOLERANCE = 1e-5
+_TOLERANCE = 1e-4
 
 
 def deviance_path(
-    network: Network, objective: Objective, data: RowSet, plan: Plan
+    network: Network, objective: Objective, data: RowSet, plan: Plan, patience: int
 ) -> tuple[Curve, list[Fit]]:
-    """The mean held-out deviance at two lambdas per decade, until it has risen for a while, and those fits.
+    """The mean held-out deviance at two lambdas per decade, and those fits.
 
-    A row is held out by one scoring step from the fit (approximate leave-one-out). Large data are sampled.
-    A penalty acts as a prior, so the sample's best lambda serves all the rows.
+    The path starts at the best lambda of the first scoring step, and goes each way until it is `patience`
+    steps past its lowest point. A row is held out by one scoring step from the fit (approximate
+    leave-one-out). Large data are sampled. A penalty acts as a prior, so the sample's best lambda serves all
+    the rows.
     """
     sample = RowSample.of(data, _MOST_ROWS, by_class=plan.are_classes)
     rows = (
@@ -38,21 +39,27 @@ def deviance_path(
     rows = replace(rows, fold=plan.folds(rows) if plan.folds else plan.units.ids(rows) % FOLDS)
     family, fit = family_of(objective.family), constant_fit(network, replace(objective, lambda_=0), rows)
     problem = working_problem(fit, rows)
-    if objective.lnorm == "l1":
-        top = 4 * np.abs(problem.reduced().features.T @ problem.reduced().targets).max(initial=0)
-    else:
-        top = 10 * Spectrum.of(problem).top
-    lambdas = lambda_grid(top, 1e-10 * top)[::2]
-    fits, errors = [], []
-    for lambda_ in lambdas.tolist():
-        fit = reweighted(replace(fit, objective=replace(objective, lambda_=lambda_)), rows, _TOLERANCE)
-        growth = fold_optimism(fit, rows) if plan.folds else member_optimism(fit, rows, plan.units)
-        held_out = with_offset(fit.predict(rows.X) - growth, rows.offset)
-        fits.append(replace(fit, summary=None))
-        errors.append(np.average(family.deviance(rows.y, held_out), weights=rows.weights))
-        if len(errors) - np.argmin(errors) > _PATIENCE and errors[-1] != errors[0]:
-            break
-    return Curve(lambdas[: len(errors)], np.array(errors)[:, None], np.array(errors)), fits
+    first = Search(problem, plan).curve()
+    # The first step's weights are far from the last, so its grid may end too early.
+    lambdas = lambda_grid(first.lambdas[0], 1e-11 * first.lambdas[0])[::2]
+    middle = int(np.abs(np.log(lambdas / first.best)).argmin())
+    fits: dict[int, Fit] = {}
+    errors: dict[int, float] = {}
+    for steps in (range(middle, len(lambdas)), range(middle - 1, -1, -1)):
+        for k in steps:
+            best = min(errors, key=errors.__getitem__, default=k)
+            if abs(k - best) > patience and errors[k - steps.step] > errors[best]:
+                break
+            start = replace(
+                fits.get(k - steps.step, fit), objective=replace(objective, lambda_=float(lambdas[k]))
+            )
+            fits[k] = own = replace(reweighted(start, rows, _TOLERANCE), summary=None)
+            growth = fold_optimism(own, rows) if plan.folds else member_optimism(own, rows, plan.units)
+            held_out = with_offset(own.predict(rows.X) - growth, rows.offset)
+            errors[k] = np.average(family.deviance(rows.y, held_out), weights=rows.weights)
+    tried = sorted(errors)
+    curve = np.array([errors[k] for k in tried])
+    return Curve(lambdas[tried], curve[:, None], curve), [fits[k] for k in tried]
 
 
 def solve_family(network: Network, objective: Objective, rows: RowSet, plan: Plan | None) -> Fit:
@@ -63,6 +70,8 @@ def solve_family(network: Network, objective: Objective, rows: RowSet, plan: Pla
             best = Search(working_problem(start, rows), plan).curve().best
             start = replace(start, objective=replace(objective, lambda_=best))
         else:
-            curve, fits = deviance_path(network, objective, rows, plan)
+            # Few rows, or folds, give a rough curve.
+            patience = 1 if has_many_rows(rows.count, network.width) and not plan.folds else 2
+            curve, fits = deviance_path(network, objective, rows, plan, patience)
             start = fits[int(curve.criterion.argmin())]
     return reweighted(start, rows)

@@ -92,7 +92,7 @@ def member_optimism(fit: Fit, rows: Rows, units: Units, problem: Problem | None 
         return fold_optimism(fit, rows)
     lambda_, working = fit.objective.lambda_ or 0.0, working_rows(fit, rows)
     weights, means = units.held_out(rows)
-    sets = working_rows(fit, replace(rows, y=means, weights=weights))
+    sets = working if units.kind == "rows" else working_rows(fit, replace(rows, y=means, weights=weights))
     problem = problem or Problem.of(fit.network, fit.objective, working.without_weightless())
     return optimism(problem, working, (sets.row_weights, sets.y), lambda_ * (lambda_ >= NO_PENALTY))
 

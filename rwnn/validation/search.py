@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from .._utils import Array
 from .._utils.blocks import add, map_blocks
 from .._utils.caller import warn
+from .._utils.parallel import ordered_map, threads_suit_members
 from ..data.sample import RowSample
 from ..solvers.fit import NO_PENALTY, Fit
 from ..solvers.problem import Problem
@@ -138,7 +139,14 @@ class Search:
         squares, odds, variance = self._leave_one_out(spectrum, lambdas)
         hedged = squares
         if self._folds is not None:
-            others = [Spectrum.of(problem, precise) for problem in self._without_each_fold()]
+            problems, threaded = self._without_each_fold(), threads_suit_members(10 * self.problem.width**2)
+            others = ordered_map(
+                partial(Spectrum.of, precise=precise),
+                problems,
+                len(problems),
+                threaded,
+                4 * self.problem.width**2,
+            )
             from_gram = not (precise or self.problem.has_few_rows)
             parts = np.array(
                 [self._fold_squares(k, s.slopes(lambdas), s.means, from_gram) for k, s in enumerate(others)]

@@ -24,7 +24,7 @@ _CLUSTERS = 15
 _REFERENCE_ROWS = 300
 # In fewer dimensions, a cluster cannot be told from a region that a map or a curve has to cover.
 _FEWEST_DIMENSIONS = 3
-_LEAST_RESEMBLANCE = 0.25
+_LEAST_RESEMBLANCE = 0.33
 _CLUSTERED = 0.85  # Rows are clustered if their neighbours lie within this share of the distance by chance.
 _MOSTLY = 0.8
 
@@ -81,6 +81,21 @@ def resemblance(first: Array, second: Array) -> float:
 def _marker(rows: Rows, columns: Array) -> Array:
     values = dense(rows.X[:, columns])
     return values[:, 0] if len(columns) == 1 else hashes(values)
+
+
+def _linear_residuals(points: Array, y: Array) -> tuple[Array, Array]:
+    """What a linear model leaves of each standardised response, and the residuals to look for subjects in.
+
+    The second are those of its logarithm, if that is more nearly linear. Effects that multiply would
+    otherwise make neighbours' residuals alike.
+    """
+    y = y / np.abs(y).max(axis=0).clip(min=1e-300)
+    logs = np.log(y.clip(min=0) + np.abs(y).mean(axis=0) / 10 + 1e-300)
+    both = np.hstack([y, np.where((y >= 0).all(axis=0), logs, y)])
+    both = (both - both.mean(axis=0)) / both.std(axis=0).clip(min=1e-150)
+    both -= points @ np.linalg.solve(points.T @ points + 4 * np.eye(points.shape[1]), points.T @ both)
+    plain, logged = np.hsplit(both, 2)
+    return plain, np.where(logged.var(axis=0) < 0.9 * plain.var(axis=0), logged, plain)
 
 
 def _roughness(values: Array, residuals: Array) -> tuple[Array, Array, Array]:
@@ -152,16 +167,13 @@ def find_subjects(rows: Rows, are_classes: bool, is_code: Array | None = None) -
     if rows.count < 4 * _FEWEST_BINS:
         return None
     points, columns, scaling = standardized_points(rows.X)
-    y = rows.y[:, :10] / np.abs(rows.y[:, :10]).max(axis=0).clip(min=1e-300)
-    y = (y - y.mean(axis=0)) / y.std(axis=0).clip(min=1e-150)
-    penalty = np.eye(points.shape[1]) * 4
-    residuals = y - points @ np.linalg.solve(points.T @ points + penalty, points.T @ y)
+    plain, residuals = _linear_residuals(points, rows.y[:, :10])
     tried = np.arange(len(columns)) if is_code is None else np.flatnonzero(~is_code[columns])
     if not len(tried):
         return None
     by_column, bins = _column_folds(rows, columns[tried], residuals)
     marking = None if by_column is None else by_column.columns
-    marked = None if by_column is None else Subjects(by_column, residuals, marking)
+    marked = None if by_column is None else Subjects(by_column, plain, marking)
     fine = tried[bins >= _FEWEST_BINS]
     if are_classes or len(fine) < _FEWEST_DIMENSIONS:
         return marked
@@ -182,4 +194,4 @@ def find_subjects(rows: Rows, are_classes: bool, is_code: Array | None = None) -
         return marked
     own_scaling = Scaling(scaling.center[fine], scaling.scale[fine])
     folds = _cluster_folds(columns[fine], own_scaling, points[:_REFERENCE_ROWS])
-    return Subjects(folds, residuals, marking, nearest)
+    return Subjects(folds, plain, marking, nearest)

@@ -29,13 +29,13 @@ class Member:
         """The hidden neurons, (neurons, rows). Training rows come with their `folds`."""
         return self.layer.apply(self.preprocessing.apply(X, folds))
 
-    def as_fit(self, family: str | None) -> Fit:
-        """The member as an ordinary fitted network."""
+    def as_fit(self, family: str | None, preprocessing: Preprocessing) -> Fit:
+        """The member as an ordinary fitted network, with its `preprocessing` for new rows."""
         if isinstance(self.layer, RampLayer):
             layer = Layer(self.layer.as_matrix(), False, RAMPS)
         else:
             layer = replace(self.layer, weights=self.layer.weights.astype(float))
-        coefficients, preprocessing = self.coefficients.astype(float), self.preprocessing.for_new_rows()
+        coefficients = self.coefficients.astype(float)
         if not layer.weights.size:  # No neuron helped, and a layer must have one.
             layer = Layer(np.zeros((1 + preprocessing.outputs, 1)), True, "identity")
             coefficients = np.vstack([coefficients, 0 * coefficients])

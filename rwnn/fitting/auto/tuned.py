@@ -124,8 +124,12 @@ def self_tuned(
     def outputs(scores: Array) -> Array:
         return np.diff(scores) if are_shares else scores
 
+    # The folds' preprocessings differ only on training rows, so members with one scaling can share one.
+    shared: dict[int, Preprocessing] = {}
+
     def as_fit(member: Member) -> Fit:
-        return replace(member, coefficients=outputs(member.coefficients)).as_fit(family)
+        preprocessing = shared.setdefault(id(member.preprocessing.knee), member.preprocessing.for_new_rows())
+        return replace(member, coefficients=outputs(member.coefficients)).as_fit(family, preprocessing)
 
     fallback = None
     if marking is not None:
