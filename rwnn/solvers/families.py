@@ -15,7 +15,7 @@ from .._utils import Array
 from ..data.rows import Rows
 
 _LEAST_WEIGHT = 1e-10
-_LARGEST_LOG = 300
+_LARGEST_LOG = {4: 30, 8: 300}  # By the bytes of a float. Squares of such a mean still fit.
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,8 @@ def as_shares(y: Array) -> Array:
 
 
 def _exp(linear: Array) -> Array:
-    return np.exp(linear.clip(-_LARGEST_LOG, _LARGEST_LOG))
+    largest = _LARGEST_LOG[linear.itemsize]
+    return np.exp(linear.clip(-largest, largest))
 
 
 def _log(mean: Array) -> Array:
@@ -62,9 +63,9 @@ def _logits(y: Array) -> Array:
 
 
 def _binomial_deviance(y: Array, linear: Array) -> Array:
-    shares = as_shares(y)
-    if y.shape[1] == 1:
-        shares, linear = np.hstack([shares, 1 - shares]), np.hstack([linear, np.zeros_like(linear)])
+    if y.shape[1] > 1:
+        return -2 * (log_softmax(linear, axis=1) * (y > 0)).sum(axis=1)
+    shares, linear = np.hstack([y, 1 - y]), np.hstack([linear, np.zeros_like(linear)])
     return 2 * (xlogy(shares, shares) - shares * log_softmax(linear, axis=1)).sum(axis=1)
 
 
@@ -93,7 +94,7 @@ FAMILIES = {
         lambda linear: linear,
         lambda mean: mean,
         lambda y, linear: ((y - linear) ** 2).sum(axis=1),
-        lambda y, mean: (np.ones(len(y)), y - mean),
+        lambda y, mean: (np.ones(len(y), mean.dtype), y - mean),
         np.isfinite,
         "finite",
     ),
@@ -111,7 +112,7 @@ FAMILIES = {
         _exp,
         _log,
         _gamma_deviance,
-        lambda y, mean: (np.ones(len(y)), y / mean - 1),
+        lambda y, mean: (np.ones(len(y), mean.dtype), y / mean - 1),
         lambda y: y > 0,
         "above 0",
     ),
