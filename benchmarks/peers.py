@@ -3,6 +3,7 @@
 import contextlib
 import io
 import warnings
+from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
@@ -69,31 +70,16 @@ def drawn_shapes(seed, count=3):
 def main(seed):
     warnings.simplefilter("ignore")
     peers = [peer for peer in (hpelm, skelm, pyrcn) if find_spec(peer.__name__)]
-    lines = {"Fit": [], "Predict": []}
+    names = [peer.__name__ for peer in peers]
+    header = ("rows x inputs, neurons", "formula", "estimator", *names, "lead", "of product rate")
+    table("Fits beside Python peers", *header, "lead in prediction")
     for rows, inputs, neurons in [*SHAPES, *drawn_shapes(seed)]:
         arguments = (*dataset(rows, inputs, seed), neurons)
-        times = {"Fit": [], "Predict": []}
+        fits, predictions = [], []
         for fit in (by_formula, by_estimator, *peers):
-            times["Predict"].append(seconds(fit(*arguments)))
-            times["Fit"].append(seconds(lambda fit=fit, arguments=arguments: fit(*arguments)))
-        forward = 2 * rows * inputs * neurons
-        for what, operations in (("Fit", forward + rows * neurons**2), ("Predict", forward)):
-            slower = max(times[what][:2])
-            lead = f"{min(times[what][2:]) / slower:.1f}x" if peers else "-"
-            shape = f"{rows:,} x {inputs}, {neurons:,}"
-            lines[what].append(
-                [shape, *map(duration, times[what]), lead, f"{operations / slower / product_rate():.0%}"]
-            )
-    for what, cells in lines.items():
-        names = [peer.__name__ for peer in peers]
-        table(
-            f"{what} beside Python peers",
-            "rows x inputs, neurons",
-            "formula",
-            "estimator",
-            *names,
-            "lead",
-            "of product rate",
-        )
-        for line in cells:
-            row(*line)
+            predictions.append(seconds(fit(*arguments), least=1))
+            fits.append(seconds(partial(fit, *arguments), 2, least=1))
+        # The slower of our two interfaces is set against the fastest peer.
+        leads = [f"{min(times[2:]) / max(times[:2]):.1f}x" if peers else "-" for times in (fits, predictions)]
+        rate = rows * neurons * (2 * inputs + neurons) / max(fits[:2]) / product_rate()
+        row(f"{rows:,} x {inputs}, {neurons:,}", *map(duration, fits), leads[0], f"{rate:.0%}", leads[1])
