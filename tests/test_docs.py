@@ -2,15 +2,14 @@
 
 import doctest
 import inspect
+import json
 import re
 import runpy
 import subprocess
 import sys
 
-import nbformat
 import numpy as np
 import pytest
-from nbclient import NotebookClient
 
 import rwnn as rw
 
@@ -57,10 +56,11 @@ def test_the_examples_in_the_docstrings_give_what_they_show(name, thing, tmp_pat
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "vignettes").glob("*.ipynb")), ids=lambda path: path.stem)
-def test_notebooks_are_stored_executed_and_still_run(path, tmp_path):
-    notebook = nbformat.read(path, 4)
-    assert all(cell.execution_count for cell in notebook.cells if cell.cell_type == "code")
-    NotebookClient(notebook, timeout=120, resources={"metadata": {"path": tmp_path}}).execute()
+def test_notebooks_are_stored_executed_and_still_run(path, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cells = [cell for cell in json.loads(path.read_bytes())["cells"] if cell["cell_type"] == "code"]
+    assert all(cell["execution_count"] for cell in cells)
+    exec("\n".join("".join(cell["source"]) for cell in cells), {})
 
 
 def test_the_formula_functions_need_no_heavy_library(tmp_path):

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_array, column_or_1d
@@ -235,15 +234,9 @@ class RWNNClassifier(ClassifierMixin, NetworkEstimator):
                 [checks.number("class_weight", self.class_weight.get(label, 1), 0) for label in labels]
             )
         checks.choice("class_weight (unless it is a dict)", self.class_weight, ["balanced"])
-        present = np.unique(codes if weights is None else codes[weights > 0])
-        balanced = np.ones(len(labels))
-        if len(present):
-            kept = np.isin(codes, present)
-            own = None if weights is None else weights[kept]
-            balanced[present] = compute_class_weight(
-                "balanced", classes=present, y=codes[kept], sample_weight=own
-            )
-        return balanced
+        totals = np.bincount(codes, weights, len(labels))
+        # A class that this batch lacks has no rows to weight.
+        return totals.sum() / max(np.count_nonzero(totals), 1) / np.where(totals > 0, totals, 1)
 
     def _targets(
         self, y: Any, weights: Array | None, reset: bool, classes: Any

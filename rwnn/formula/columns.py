@@ -76,7 +76,10 @@ def _from_array(column: Any) -> Value:
     """Convert anything that NumPy can make an array of. A matrix's columns are named 1, 2 and so on."""
     if isinstance(column, np.ma.MaskedArray):
         # A masked entry is missing. Times keep their dtype, because as objects they may be integers.
-        column = column.filled(column.dtype.type("NaT")) if column.dtype.kind in "mM" else column.tolist()
+        is_time = column.dtype.kind in "mM"
+        column = (
+            np.where(column.mask, np.array("NaT", column.dtype), column.data) if is_time else column.tolist()
+        )
     # A list goes in as objects, or one NaN among strings would become the string "nan".
     array = np.atleast_1d(np.asarray(column, object if isinstance(column, list | tuple) else None))
     if array.ndim > 1:

@@ -72,18 +72,25 @@ def permutation_importance(
     """
     random, weights = np.random.default_rng(0), rows.row_weights
 
-    def losses(changed: dict[str, Value]) -> Array:
+    def design(changed: dict[str, Value]) -> Rows:
         X, offset = spec.design_where_possible(Table(columns | changed))
-        made_up, result = Rows(X, rows.y, offset=offset), np.empty(rows.count)
+        return Rows(X, rows.y, offset=offset)
+
+    def losses(made_up: Rows, wanted: Array, result: Array) -> Array:
         for positions, row_losses in parts:
-            result[positions] = row_losses(made_up[positions])
+            if len(own := positions[wanted[positions]]):
+                result[own] = row_losses(made_up[own])
         return result
 
-    baseline = losses({})
+    original = design({})
+    baseline = losses(original, np.ones(rows.count, bool), np.empty(rows.count))
 
     def rise(column: str) -> float:
         donors = random.choice(rows.count, rows.count, p=weights / weights.sum())
-        change = losses({column: columns[column][donors]}) - baseline
+        shuffled = design({column: columns[column][donors]})
+        # Shuffling a column of few values leaves many rows as they were, and those need no prediction.
+        moved = ~((shuffled.X == original.X) | (np.isnan(shuffled.X) & np.isnan(original.X))).all(axis=1)
+        change = losses(shuffled, moved | (shuffled.offset != original.offset), baseline.copy()) - baseline
         known = ~np.isnan(change)
         return float(np.average(change[known], weights=weights[known])) if known.any() else np.nan
 

@@ -64,7 +64,9 @@ def _logits(y: Array) -> Array:
 
 def _binomial_deviance(y: Array, linear: Array) -> Array:
     if y.shape[1] > 1:
-        return -2 * (log_softmax(linear, axis=1) * (y > 0)).sum(axis=1)
+        # This runs thousands of times on few rows, where SciPy's checks would cost more than the sums.
+        linear = linear - linear.max(axis=1, keepdims=True)
+        return 2 * (np.log(_exp(linear).sum(axis=1)) - (linear * (y > 0)).sum(axis=1))
     shares, linear = np.hstack([y, 1 - y]), np.hstack([linear, np.zeros_like(linear)])
     return 2 * (xlogy(shares, shares) - shares * log_softmax(linear, axis=1)).sum(axis=1)
 

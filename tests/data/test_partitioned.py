@@ -76,7 +76,6 @@ def test_equals_the_fit_in_memory(fitter, formula, arguments):
     np.testing.assert_allclose(lazy.predict(partitioned()).compute(), eager.predict(FRAME), atol=1e-6)
 
 
-@pytest.mark.usefixtures("_scheduler")
 @pytest.mark.parametrize(
     ("fitter", "arguments"),
     [
@@ -85,12 +84,15 @@ def test_equals_the_fit_in_memory(fitter, formula, arguments):
         (rw.stack_rwnn, {"optimise": True, "folds": 4}),
     ],
 )
-def test_resampled_ensembles_match_in_error_and_repeat(fitter, arguments):
+def test_resampled_ensembles_match_in_error_and_repeat_on_a_cluster(fitter, arguments, cluster):
     fresh = noisy(2000, seed=1)
-    first, again, eager = (
-        fitter("y ~ a + b + c", data, 60, 0.01, B=4, seed=1, **arguments).predict(fresh)
-        for data in (partitioned(), partitioned(), FRAME)
-    )
+
+    def predictions(data):
+        return fitter("y ~ a + b + c", data, 60, 0.01, B=4, seed=1, **arguments).predict(fresh)
+
+    first, eager = predictions(partitioned()), predictions(FRAME)
+    with dask.config.set(scheduler=cluster):
+        again = predictions(partitioned())
     assert np.array_equal(first, again)
     assert rmse(first, fresh.y) == pytest.approx(rmse(eager, fresh.y), rel=0.1)
 

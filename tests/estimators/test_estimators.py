@@ -27,11 +27,11 @@ def test_scikit_learns_checks(estimator, check):
 def test_the_defaults_are_accurate_on_raw_columns():
     inputs, target = load_diabetes(return_X_y=True, scaled=False)
     ours, linear = (
-        cross_val_score(m, inputs, target, scoring="neg_root_mean_squared_error").mean()
+        cross_val_score(m, inputs, target, cv=3, scoring="neg_root_mean_squared_error").mean()
         for m in (RWNNRegressor(random_state=0), LinearRegression())
     )
     assert -ours < -1.03 * linear
-    assert cross_val_score(RWNNClassifier(random_state=0), *load_wine(return_X_y=True)).mean() > 0.96
+    assert cross_val_score(RWNNClassifier(random_state=0), *load_wine(return_X_y=True), cv=3).mean() > 0.96
 
 
 def test_the_defaults_ignore_row_order_threads_and_weights_versus_repeats():

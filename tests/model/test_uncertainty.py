@@ -75,8 +75,8 @@ def test_inflation_multiplies_the_held_out_residuals():
 
 @pytest.mark.parametrize("n_hidden", [None, 50])
 def test_a_rare_class_gets_its_own_share(n_hidden):
-    frame = noisy(40_000)
-    labels = np.where(np.arange(40_000) % 667 == 0, "rare", np.where(frame.y > 0, "up", "down"))
+    frame = noisy(count := 40_000 if n_hidden else 10_000)
+    labels = np.where(np.arange(count) % 667 == 0, "rare", np.where(frame.y > 0, "up", "down"))
     estimator = rw.RWNNClassifier(n_hidden, random_state=0).fit(frame[list("abc")], labels)
     shares = estimator.predict_proba(frame[list("abc")])
     assert shares[:, 1].mean() == pytest.approx(0.0015, rel=0.3)

@@ -75,7 +75,7 @@ def test_mistyped_rows_do_not_ruin_the_error_on_diamonds(diamonds, fitter, membe
     ("name", "response", "unused"),
     [
         ("ames", "Sale_Price", "^$"),
-        ("hotel_rates", "avg_price_per_room", "^(agent|company|country|arrival_date)_"),
+        ("hotel_rates", "avg_price_per_room", "^(?:agent|company|country|arrival_date)_"),
     ],
 )
 def test_hundreds_of_dummies_and_rare_ones_stay_near_a_ridge_regression(name, response, unused):

@@ -134,7 +134,7 @@ def _candidates(
     if not np.any(varies, axis=1).all() or not np.ptp(folds[0].Y, axis=1).any():
         return [(plain, linear, 1.0)]
     sparse = plain if alone else grow_sparse(bent_inputs, folds, random, map_)
-    neurons = _DENSE_NEURONS
+    neurons = min(_DENSE_NEURONS, 50 + rows)
 
     def draw(inputs: list[Array], activation: str, gradients: list[Array]) -> tuple[Candidate, list[Array]]:
         # Each fold follows its own gradients, which have not seen its held-out rows.

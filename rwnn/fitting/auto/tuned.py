@@ -35,6 +35,7 @@ from .repeats import subject_columns, unsafe_clusters
 from .stacking import Stack, choose
 
 _ROWS_FROM_DASK = 100_000
+_FEWEST_ROWS_FOR_THREADS = 600  # With fewer, the threads mostly wait for the interpreter.
 _MOST_COUNTED = 1_000_000
 
 
@@ -68,9 +69,9 @@ def _as_two_classes(rows: Rows) -> tuple[Rows, Array]:
     return replace(rows[source], y=y).weighted(weights)[kept], source[kept]
 
 
-def _on_threads(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+def _on_threads(rows: int, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
     listed = list(items)
-    return iter(list(ordered_map(function, listed, len(listed))))
+    return iter(list(ordered_map(function, listed, len(listed), threaded=rows >= _FEWEST_ROWS_FOR_THREADS)))
 
 
 def _with_folds(known: Array, folds: Array, are_shares: bool, part: Rows) -> Rows:
@@ -103,7 +104,7 @@ def self_tuned(
 
     def chosen(groups: Array, alone: bool = False) -> Stack:
         arrays = rows.X, levels, is_date, rows.y, rows.row_weights, groups[source]
-        return choose(*arrays, loss, offset, random, _on_threads, alone)
+        return choose(*arrays, loss, offset, random, partial(_on_threads, rows.count), alone)
 
     few, marking, clusters = ordered[:SAMPLED_ROWS], None, None
     if units.kind not in ("groups", "grid") and (subjects := find_subjects(few, bool(classes), levels > 0)):
