@@ -14,8 +14,6 @@ from .measure import row, table
 from .tables import geometric_mean, load, splits
 
 NEURONS = 100
-# Fewer members than the default 100 keep the run short.
-MEMBERS = {rw.bag_rwnn: {"B": 10}, rw.boost_rwnn: {"B": 40}, rw.stack_rwnn: {"B": 5}}
 FITTERS = [rw.rwnn, rw.ae_rwnn, rw.bag_rwnn, rw.boost_rwnn, rw.stack_rwnn, rw.ed_rwnn]
 # The package, the table, the response, and columns that are labels or give the response away.
 TABLES = [
@@ -54,6 +52,16 @@ REPEATED = [
     ("MASS", "epil", "y", "subject", "trt base age period", ()),
     ("geepack", "dietox", "Weight", "Pig", "Time Evit Cu Start", ()),
     ("geepack", "respiratory", "outcome", "id", "center treat sex age baseline visit", ()),
+    ("AER", "Grunfeld", "invest", "firm", "value capital year", ()),
+    ("AER", "Fatalities", "afatal", "state", "year unemp income beertax baptist mormon dry", ()),
+    ("AER", "USSeatBelts", "fatalities", "state", "year miles income age", ()),
+    ("plm", "EmplUK", "wage", "firm", "year emp capital output", ()),
+    # The guards were not developed on those that follow.
+    ("Ecdat", "Cigarette", "packpc", "state", "year pop income tax avgprs", ()),
+    ("nlme", "Soybean", "weight", "Plot", "Time Variety", (0, 1)),
+    ("nlme", "Spruce", "logSize", "Tree", "days", (0,)),
+    ("nlme", "Phenobarb", "conc", "Subject", "Wt Apgar time", ()),
+    ("plm", "Parity", "is", "country", "time ls lp il", ()),
 ]
 
 
@@ -68,9 +76,7 @@ def rmse(parts, predict):
 
 def network(fitter, seed, formula="y_ ~ ."):
     size = [] if fitter is rw.auto_rwnn else [NEURONS]
-    return lambda train, test: fitter(formula, train, *size, seed=seed, **MEMBERS.get(fitter, {})).predict(
-        test
-    )
+    return lambda train, test: fitter(formula, train, *size, seed=seed).predict(test)
 
 
 def ridge(train, test):
