@@ -74,7 +74,7 @@ def _per_layer(name: str, values: Sequence[Setting], sizes: tuple[int, ...] | No
 def _parameters(function: Callable[..., Any]) -> inspect.Signature | None:
     try:
         return inspect.signature(function)
-    except ValueError:  # some compiled functions do not say
+    except ValueError:  # Some compiled functions have no signature.
         return None
 
 

@@ -172,6 +172,7 @@ def _cases(Y: Any, X: Any, wl: Parts | None = None) -> tuple[Array, Array]:
 
 
 def _forward(X: Array, wl: Parts) -> Parts:
+    """Each layer's sums and outputs, and the perceptron's output, all laid out (rows, units)."""
     # Units by cases in memory: the long axis is then the fast one.
     fw, signal = {}, X.T
     for k in _LAYERS:

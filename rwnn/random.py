@@ -52,7 +52,7 @@ class Stream:
 
     def __init__(self, state: Array | None = None) -> None:
         self._engine = np.random.MT19937(None if state is None else _Unseeded())  # type: ignore[arg-type]
-        self.lock = threading.RLock()  # hold it to keep other threads' draws out of a run of one's own
+        self.lock = threading.RLock()  # Holding it keeps other threads' draws out of a run of one's own.
         self._known, self._since, self.is_seeded = None, 0, state is not None
         if state is not None:
             key = state.tolist()
@@ -88,6 +88,7 @@ class Stream:
         return ndtri((np.floor(2**27 * u[0::2]) + u[1::2]) / 2**27)
 
     def _candidates(self, bits: int, count: int) -> Array:
+        """Draw `count` numbers of this many bits, 16 bits at a time, as R's rejection sampler does."""
         digits = bits // 16 + 1
         raw = self._raw(count * digits).view(np.int64)
         raw >>= 16
@@ -116,6 +117,7 @@ class Stream:
         return np.bincount(self._until_accepted(n, n), minlength=n)[:n]
 
     def without_replacement(self, n: int, size: int) -> Array:
+        """R's partial shuffle: the last index that is left takes the place of each one that is drawn."""
         moved: dict[int, int] = {}
         drawn: list[int] = []
         while len(drawn) < size:

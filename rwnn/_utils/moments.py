@@ -28,7 +28,7 @@ class Moments:
         weight = float(weights.sum())
         if not weight:
             return Moments(0.0, np.zeros(columns), np.zeros((columns, columns) if products else columns))
-        centred = block - block[:, :1]  # exactly zero for a constant column
+        centred = block - block[:, :1]  # This is exactly zero for a constant column.
         shift = centred @ weights / weight
         centred -= shift[:, None]
         centred *= np.sqrt(weights)

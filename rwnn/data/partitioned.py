@@ -32,7 +32,7 @@ from .groups import group_keys
 Sum = TypeVar("Sum")
 
 _BRANCHES = 4
-_CACHED_BYTES = 256e6  # a design this small stays on the workers between passes
+_CACHED_BYTES = 256e6  # A design this small stays on the workers between passes.
 
 
 def _run(function: Callable[[Any], Any], part: Any) -> Any:
@@ -135,6 +135,7 @@ def _new_y(function: Callable[[Rows], Rows], source: Rows | None, stored: tuple[
 
 
 def _with_y(source: Rows | None, stored: tuple[int, Array] | None) -> Rows | None:
+    """A partition's rows with the stored response, which must belong to the same order of rows."""
     if source is None or stored is None:
         return source
     if stored[0] != _fingerprint(source):
@@ -171,12 +172,13 @@ class PartitionedRows:
     count: int
     inputs: int
     targets: int
-    stored: tuple[Sequence[Any], Sequence[Any]] | None = None  # the original parts, and a new y for each
-    parent: PartitionedRows | None = None  # whose mean serves these rows too
+    # It has the original parts, and a new y for each.
+    stored: tuple[Sequence[Any], Sequence[Any]] | None = None
+    parent: PartitionedRows | None = None  # Its mean serves these rows too.
 
     @cached_property
     def y_mean(self) -> Array:
-        if self.stored is not None:  # a residual
+        if self.stored is not None:  # The response is a residual.
             return np.zeros(self.targets)
         if self.parent is not None:
             return self.parent.y_mean
@@ -263,6 +265,7 @@ def _predict_part(spec: Spec, function: Callable[..., Any], dtype: Any, part: pd
 
 
 def lazy_prediction(spec: Spec, frame: Any, function: Callable[..., Any], row_axis: int) -> Any:
+    """`function` of each partition's design, as a Dask frame or as an array with rows on `row_axis`."""
     frame = _projected(frame, set(spec.inputs))
     design_and_offset(spec, frame._meta)  # A missing column is an error now, and not when computing.
     # A missing row shows the result's shape, and a dtype that every partition can have.

@@ -65,6 +65,7 @@ class RowSample:
         return self.rows if self.is_complete else self.rows.weighted(1 / self.inclusion)
 
     def _thinned(self) -> RowSample:
+        """Keep `size` rows, taking the lowest keys from each stratum in turn."""
         if self.rows.count <= self.size:
             return self
         keys, strata = reservoir_keys(self.positions), _strata(self.rows, len(self.counts))

@@ -66,6 +66,7 @@ def _each_member(
 
 
 def _bag(settings: Settings, rows: RowSet, B: int) -> tuple[list[Fit], Array]:
+    """B networks, each fitted on its own bootstrap sample, with equal weights."""
     settings = settings.for_rows(rows, B)
 
     def draw() -> tuple[Array, Array, RandomWeights]:
@@ -80,6 +81,7 @@ def _bag(settings: Settings, rows: RowSet, B: int) -> tuple[list[Fit], Array]:
 
 
 def _boost(settings: Settings, rows: RowSet, B: int, epsilon: float) -> tuple[list[Fit], Array]:
+    """B networks, each fitted on a bootstrap sample of what those before it leave, with weight `epsilon`."""
     settings.require_estimates("boosting")
     settings = settings.for_rows(rows, B)
 
@@ -92,6 +94,7 @@ def _boost(settings: Settings, rows: RowSet, B: int, epsilon: float) -> tuple[li
 
 
 def _even_stack(settings: Settings, rows: RowSet, B: int) -> tuple[list[Fit], Array]:
+    """B networks, each fitted on all the rows, with equal weights."""
     settings = settings.for_rows(rows, B)
 
     def member(weights: RandomWeights) -> Fit:

@@ -150,7 +150,7 @@ class Compiler:
                 return _NAMED_CONSTANTS[name]
             raise Mistake(unknown_name(name, self.source.position), node.at)
         elif as_option or table is None or len(found.data) != table.rows or table.rows == 1:
-            return replace(found, data=found.data.copy())  # the caller may change theirs
+            return replace(found, data=found.data.copy())  # The caller may change their array.
         else:
             table.require_aligned(name, self.scope[name])
             value = table.add(name, found)
@@ -227,7 +227,7 @@ class Compiler:
     def _joined(arguments: Sequence[Steps], last: Step) -> Steps:
         """Join the arguments' steps and the `last` one, and evaluate them now if all are constants."""
         constant = all(map(_is_constant, arguments))
-        steps = arguments[0] if arguments else []  # extended in place, so a long chain takes linear time
+        steps = arguments[0] if arguments else []  # It grows in place, so a long chain takes linear time.
         for more in [*arguments[1:], [last]]:
             steps.extend(more)
         return [run(tuple(steps), None)] if constant else steps
@@ -253,7 +253,7 @@ class Compiler:
             table = self.source.whole
             assert table is not None and table.rows is not None
             if len(value.data) != table.rows:
-                return [value]  # a summary, which keeps its training value like mean(x)
+                return [value]  # A summary keeps its training value, as mean(x) does.
             for rows in _trial_rows([table.column(column.name) for column in columns_read(tuple(steps))]):
                 part_table = Table(
                     {column.name: table.column(column.name)[rows] for column in columns_read(tuple(steps))}

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 DEEPEST_NESTING = 100
-_DEEPEST_TREE = 310  # room for a few operators per level, well inside Python's recursion limit
+_DEEPEST_TREE = 310  # This allows a few operators per level, within Python's recursion limit.
 
 
 class FormulaError(ValueError):

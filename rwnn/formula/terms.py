@@ -19,7 +19,7 @@ from .syntax import Call, Chain, Literal, Mistake, Name, Node, deparse, names_in
 MOST_TERMS = 100_000
 _TERM_OPERATORS = ("+", "-", "*", "/", ":", "^", "%in%")
 
-Terms: TypeAlias = OrderedSet  # of Term, whose factors are placeholders: positions among the variables
+Terms: TypeAlias = OrderedSet  # It holds Terms, whose factors are positions among the variables.
 # A term's variables, each with whether a factor there gets a column for every level.
 Coded = tuple[tuple[int, bool], ...]
 
@@ -128,9 +128,9 @@ class Expansion:
     @staticmethod
     def _combine(symbol: str, left: Terms, right: Terms, at: int) -> Terms:
         """Apply one of `*`, `/`, `:` and `%in%` to two sets of terms."""
-        if not left:  # as in R, where 1 * x and 1 / x are no terms at all
+        if not left:  # In R, 1 * x and 1 / x are no terms at all.
             return left
-        if symbol == "%in%":  # formulaic's own "in" would add the right side's terms, and R's does not
+        if symbol == "%in%":  # formulaic's "in" adds the right side's terms, and R's does not.
             return _algebra(":")(left, Terms([reduce(mul, right)])) if right else left
         if symbol != "/" and len(left) * len(right) > 4 * MOST_TERMS:
             _require_few(len(left) * len(right), at)

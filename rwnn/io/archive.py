@@ -26,7 +26,7 @@ from .records import Decoder, Encoder
 from .schema import CALIBRATION, VERSION
 
 _DESCRIPTION, _NUMBERS = "model.json", "arrays.npy"
-_PARSED_JSON_BYTES = 40  # at worst, per byte of text
+_PARSED_JSON_BYTES = 40  # A byte of text takes at most this much once it is parsed.
 _DAMAGE = (
     ValueError,
     KeyError,

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import pandas as pd
 
@@ -19,9 +19,6 @@ from . import report
 from .answers import interval_frame, predicted, probabilities, shaped
 from .labels import checked_limits
 from .validated import Validated
-
-if TYPE_CHECKING:
-    pass
 
 _SHORT_TYPES = {"m": "mean", "a": "all", "s": "std", "standarddeviation": "std"}
 _SHORT_CLASSES = {"c": "classify", "class": "classify", "v": "voting", "vote": "voting"}

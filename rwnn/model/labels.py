@@ -81,7 +81,7 @@ def classify(y: Any, C: Sequence[Any], t: float | None = None, b: float | None =
     if not classes:
         raise checks.refusal("C", C, "the labels of the columns of y")
     scores = checks.matrix("y", y)
-    if np.ndim(y) == 1 and len(scores) == len(classes):  # one row
+    if np.ndim(y) == 1 and len(scores) == len(classes):  # A vector with a score per class is one row.
         scores = scores.T
     if scores.shape[1] != len(classes):
         raise ValueError(

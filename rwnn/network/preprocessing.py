@@ -9,11 +9,11 @@ import numpy as np
 from .._utils import Array
 from .scaling import MARGIN, is_rounding
 
-_PERIODS = (1.0, 7.0, 365.2425)  # a date also gives its time of day, weekday and season
-_KNEE = 1.5  # in mean absolute deviations from the median
+_PERIODS = (1.0, 7.0, 365.2425)  # A date also gives its time of day, weekday and season.
+_KNEE = 1.5  # Tails bend at this many mean absolute deviations from the median.
 _MAX_DUMMIES = 200
-FEW_LEVELS = 8  # up to here, dummies alone describe a factor
-_MIN_LEVEL_ROWS = 15  # in a rarer level, a dummy beside out-of-fold means would give the response away
+FEW_LEVELS = 8  # Up to this many, dummies alone describe a factor.
+_MIN_LEVEL_ROWS = 15  # In a rarer level, a dummy beside out-of-fold means would give the response away.
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,12 +46,12 @@ class Preprocessing:
 
     columns: Array  # (numeric,): the column of X behind each numeric input
     periods: Array  # (numeric,): where positive, the value is the column modulo this
-    median: Array  # this and the next four are (numeric, 1)
+    median: Array  # This and the next four are (numeric, 1).
     low: Array
     high: Array
     knee: Array
     scale: Array
-    incomplete: Array  # the columns of X that get an indicator of missing values
+    incomplete: Array  # These columns of X get an indicator of missing values.
     factors: tuple[FactorEncoding, ...]
 
     @property

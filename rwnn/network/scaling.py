@@ -68,6 +68,7 @@ class _Range:
 
 
 def _summarised(block: Rows) -> tuple[Moments, _Range]:
+    """The weighted moments and the range of each of a block's inputs."""
     columns, weights = dense(block.X).T, block.row_weights
     first, weight = columns[:, 0], float(weights.sum())
     with np.errstate(all="ignore"):

@@ -47,7 +47,7 @@ def plot_model(model: Model, kind: str | None, ax: Any, options: dict[str, Any])
         with working("plot"):
             _KINDS[kind](model, axes, **options)
     except BaseException:
-        if ax is None:  # or a notebook would show an empty figure under the error
+        if ax is None:  # A notebook would otherwise show an empty figure under the error.
             plt.close(axes.figure)
         raise
     return axes

@@ -31,7 +31,7 @@ def importance(model: Model, ax: Any, top: int = 20, newdata: Any = None) -> Non
 def _typical(value: Value) -> Value:
     """One row: the median, or the commonest level."""
     if value.kind == "number":
-        ordered = np.sort(value.data, axis=0)  # a value that occurs, in case the formula makes it a factor
+        ordered = np.sort(value.data, axis=0)  # The value must occur, in case the formula makes it a factor.
         return replace(value, data=ordered[[max(0, (~value.missing).sum() - 1) // 2]])
     codes = value.coded().data
     return value[np.flatnonzero(codes == np.bincount(codes[codes >= 0], minlength=1).argmax())[:1]]
@@ -78,7 +78,7 @@ def effect(
     X, offset = model.spec.design_where_possible(made_up)
     if model.classes:
         shares = model._calibrated().probabilities(X, model._scores(X))[:, output].reshape(points, count)
-        known = pd.DataFrame(shares.T)  # which skips the rows that cannot be
+        known = pd.DataFrame(shares.T)  # pandas skips the rows that the formula cannot code.
         middle, (low, high) = (
             known.mean().to_numpy(),
             known.quantile([(1 - level) / 2, (1 + level) / 2]).to_numpy(),
@@ -106,6 +106,6 @@ def effect(
     if model.classes:
         ax.set_yticks(np.linspace(0, 1, 6))
     bottom, top = ax.get_ylim()
-    ax.set_ylim(bottom, top + 0.15 * (top - bottom))  # room for the legend
+    ax.set_ylim(bottom, top + 0.15 * (top - bottom))  # This leaves room for the legend.
     ax.set(xlabel=plain(name, 50), ylabel=ylabel, title=f"Effect of {plain(name)}")
     ax.legend(loc="upper center", ncols=2, frameon=False, fontsize="small")

@@ -15,7 +15,7 @@ from .surgery import keeping, matrices
 
 
 def _totals(fit: Fit, rows: Rows, function: Callable[[Array], Array]) -> list[Array]:
-    """The weighted sum over rows of `function` of the inputs, then of each layer's output."""
+    """Sum `function` over the weighted rows, for the inputs and then for each layer's output."""
 
     def of_block(block: Rows) -> list[Array]:
         return [function(signal) @ block.row_weights for signal in fit.network.signals(block.X)]
@@ -24,13 +24,15 @@ def _totals(fit: Fit, rows: Rows, function: Callable[[Array], Array]) -> list[Ar
 
 
 def _lowest(scores: Array, p: float) -> Array:
+    """Mark the share ``1 - p`` of the scores that are lowest."""
     keep = np.zeros(len(scores), bool)
     keep[np.argsort(scores, kind="stable")[: round((1 - p) * len(scores))]] = True
     return keep
 
 
 def apoz(fit: Fit, rows: Rows, p: float, tolerance: float, type: str) -> Fit:
-    # Rounded, so that neurons that are silent on the same rows tie whatever the order of summation.
+    """Remove the share `p` of neurons with the highest average percentage of zeros (Hu et al., 2016)."""
+    # Rounding makes neurons that are silent on the same rows tie, whatever the order of summation.
     totals = _totals(fit, rows, lambda signal: np.abs(signal) <= tolerance)[1:]
     shares = [np.round(total / rows.row_weights.sum(), 12) for total in totals]
     if type == "global":
@@ -43,6 +45,10 @@ def apoz(fit: Fit, rows: Rows, p: float, tolerance: float, type: str) -> Fit:
 
 
 def relief(fit: Fit, rows: Rows, p: float, type: str) -> Fit:
+    """Remove the share `p` of neurons or weights that carry the least signal (Dekhovich et al., 2024).
+
+    A weight's signal is its size times the sum, over the rows, of the size of its input.
+    """
     network = fit.network
     sizes = _totals(fit, rows, lambda signal: np.abs(signal, out=signal))
     seen = [size for size, place in zip(sizes, (network.combine_input, *network.layer_features)) if place]

@@ -25,7 +25,7 @@ def _one_of(*options: str, **short: str) -> Argument:
 _SHARE = partial(checks.number, low=0, high=1)
 _P = {"p": Argument(0.1, _SHARE)}
 _TOLERANCE = {"tolerance": Argument(1e-8, partial(checks.number, low=0))}
-_COEFFICIENTS = ("pearson", "spearman", "kendall")  # of which R takes any beginning
+_COEFFICIENTS = ("pearson", "spearman", "kendall")  # R takes the start of any of these names.
 _CORRELATION = {
     "type": _one_of(
         *_COEFFICIENTS, **{name[:k]: name for name in _COEFFICIENTS for k in range(1, len(name))}

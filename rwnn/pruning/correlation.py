@@ -16,17 +16,19 @@ from ..network.layers import Network
 from ..solvers.fit import Fit
 from .surgery import keeping
 
-_ROUNDING = 1e-12  # so that rho=1 finds exact copies
+_ROUNDING = 1e-12  # With this margin, rho=1 finds exact copies.
 
 
 def _correlations(moments: Moments) -> Array:
-    """NaN for a constant neuron, which then passes no threshold."""
+    """The correlation matrix. A constant neuron has NaN, which passes no threshold."""
     spread = np.sqrt(moments.squares.diagonal())
     spread = np.where(moments.varies(spread / math.sqrt(moments.weight)), spread, np.nan)
     return moments.squares / spread / spread[:, None]
 
 
 def _pearson(network: Network, rows: Rows) -> Array:
+    """Pearson's correlations between the last layer's neurons, (neurons, neurons)."""
+
     def moments(block: Rows) -> Moments:
         return Moments.of(network.features(block.X)[1:], block.weights, products=True)
 
@@ -52,6 +54,7 @@ def _ranks(network: Network, rows: Rows) -> tuple[Array, Array]:
 
 
 def _spearman(ranks: Array, weights: Array | None) -> Array:
+    """Spearman's correlations, (neurons, neurons), from the ranks (neurons, rows)."""
     indexed = Rows(ranks.T, ranks[:1].T, weights)
     return _correlations(
         indexed.total(lambda block: Moments.of(block.X.T, block.weights, products=True), len(ranks))
@@ -90,6 +93,7 @@ def _kendall_redundant(network: Network, rows: Rows, threshold: float, absolute:
 
 
 def correlation(fit: Fit, rows: Rows, type: str, rho: float, absolute: bool) -> Fit:
+    """Remove each neuron whose correlation with an earlier one in its layer is at least `rho`."""
     threshold = rho - _ROUNDING
     for depth in range(len(fit.network.layers)):
         network = fit.network.up_to(depth + 1)

@@ -29,6 +29,7 @@ Reducible = TypeVar("Reducible", bound=Model)
 
 
 def _given_data(model: Model, X: Any, y: Any) -> Data | None:
+    """The checked rows that the caller gave in place of the stored ones, if any."""
     if X is None and y is None:
         return None
     if X is None or y is None:
@@ -43,6 +44,7 @@ def _given_data(model: Model, X: Any, y: Any) -> Data | None:
 
 
 def _without_light_members(model: Model, tolerance: float) -> ERWNN:
+    """Drop a stack's members of weight below `tolerance`, and make the other weights add up to 1."""
     if not isinstance(model, ERWNN) or model.method != "stacking":
         raise ValueError("method='stack' is only for ensembles from stack_rwnn.")
     kept = np.flatnonzero(model.weights >= tolerance)

@@ -14,12 +14,12 @@ _NOTHING = 1e-8
 
 
 def matrices(fit: Fit) -> list[Array]:
-    """Every W, then beta."""
+    """Each hidden layer's weights, and then the output layer's."""
     return [*(layer.weights for layer in fit.network.layers), fit.coefficients[int(not fit.objective.bias) :]]
 
 
 def zeroed(fit: Fit, masks: Sequence[Array]) -> Fit:
-    """With zeros where the masks, one for each of `matrices`, are true."""
+    """Set the weights to zero where the masks, one for each of `matrices`, are true."""
     *hidden, beta = (np.where(mask, 0.0, matrix) for matrix, mask in zip(matrices(fit), masks))
     layers = tuple(replace(layer, weights=weights) for layer, weights in zip(fit.network.layers, hidden))
     coefficients = np.vstack([fit.coefficients[: int(not fit.objective.bias)], beta])
@@ -27,7 +27,7 @@ def zeroed(fit: Fit, masks: Sequence[Array]) -> Fit:
 
 
 def keeping(fit: Fit, depth: int, keep: Array, scores: Array | None = None) -> Fit:
-    """With only the `keep` neurons of one layer; if that is none, the one of highest score."""
+    """Keep only the `keep` neurons of one layer. If that is none, keep the one of highest score."""
     if not keep.any():
         keep = np.arange(len(keep)) == (0 if scores is None else scores.argmax())
     layers = list(fit.network.layers)
@@ -51,7 +51,7 @@ def without_output_bias(fit: Fit) -> Fit:
 
 
 def tidied(fit: Fit) -> Fit:
-    """Without the biases that are zero, and without any layer from the first that is all zero."""
+    """Drop the biases that are zero, and every layer from the first that is all zero."""
     layers = []
     for layer in fit.network.layers:
         if layer.bias and np.abs(layer.weights[0]).sum() < _NOTHING:

@@ -119,6 +119,7 @@ class Problem:
         )
 
     def _from_factor(self, lambda_: float) -> _Solution:
+        """Solve from the QR factor, which is slower than the Gram matrix and suits any condition."""
         small, factor = self.reduced(), self.summarise("factor")
         coefficients = np.zeros((self.width, self.regression.targets))
         if not small.weight:  # A bootstrap or a fold can be left with no weight at all.
@@ -129,6 +130,7 @@ class Problem:
         return _Solution(coefficients, squares, small.weight, factor)
 
     def _from_single_gram(self, lambda_: float) -> _Solution | None:
+        """Solve from a float32 Gram matrix, if that was asked for and is accurate enough."""
         if self.objective.dtype != "float32":
             return None
         solution = self._from_gram(lambda_, single=True)

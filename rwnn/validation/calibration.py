@@ -95,8 +95,7 @@ def calibrate(
     """Calibrate on the rows' `fitted` and `held_out` scores, (rows, targets), which leave out any offset.
 
     `is_code` marks the columns of X that hold level codes. `is_tuned` says that these rows chose lambda, and
-    `are_logits` says that class scores are logits
-    which still need calibrating.
+    `are_logits` says that class scores are logits which still need calibrating.
     """
     fitted, held_out = (with_offset(scores, rows.offset) for scores in (fitted, held_out))
     if not are_classes:

@@ -64,6 +64,7 @@ class Plan:
 
     @staticmethod
     def of_sample(sample: RowSample, is_lasso: bool = False) -> Plan:
+        """The plan for the data that this sample stands for."""
         # Near copies are seldom sampled together. Where they are many, they show as subjects.
         rows, units = sample.rows, Units.of(sample.rows, find_near=sample.is_complete)
         ids = units.ids(rows)

@@ -136,6 +136,7 @@ class Search:
         return squares, odds / self._units, odds / spectrum.weight
 
     def _ridge_curve(self, spectrum: Spectrum, lambdas: Array, precise: bool) -> Curve:
+        """The held-out errors at these lambdas. Those that leave the fit undetermined are ruled out."""
         squares, odds, variance = self._leave_one_out(spectrum, lambdas)
         hedged = squares
         if self._folds is not None:
@@ -164,6 +165,7 @@ class Search:
         return Curve(lambdas, squares / spectrum.weight, criterion)
 
     def _ridge(self) -> Curve:
+        """The ridge's curve from the Gram matrix, or from the QR factor if the best lambda may be tiny."""
         spectrum = Spectrum.of(self.problem)
         lambdas = lambda_grid(100 * spectrum.top, GRAM_RANGE * spectrum.top)
         curve = self._ridge_curve(spectrum, lambdas, precise=False)

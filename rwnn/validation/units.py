@@ -46,6 +46,7 @@ class Units:
 
     @staticmethod
     def of(rows: Rows, find_near: bool = True) -> Units:
+        """Find how these rows repeat. Looking for near copies needs `find_near`, and at most 20,000 rows."""
         if rows.groups is not None:
             return Units("groups")
         known, first = np.unique(rows.input_hashes, return_index=True)

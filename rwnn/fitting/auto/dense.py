@@ -10,11 +10,11 @@ from ..._utils import Array
 from ...network.layers import Layer
 from .growing_ridge import Candidate, Fold, Map, Ridge
 
-_REFERENCE_ROWS = 300  # they place the neurons and give the gradients
+_REFERENCE_ROWS = 300  # These place the neurons and give the gradients.
 _MAX_LINEAR = 1000
 _LAMBDA_STEP = 4
-_MAX_SWING = 0.02  # the variance allowed between the rows, as a share of a constant's loss
-_MIN_LAMBDA = 1e-8  # as a share of the Gram matrix's trace; float32 resolves no less
+_MAX_SWING = 0.02  # The variance between the rows may be this share of a constant's loss.
+_MIN_LAMBDA = 1e-8  # This is a share of the Gram matrix's trace, and float32 resolves no less.
 
 
 def linear_layer(inputs: Array) -> Layer:

@@ -16,7 +16,7 @@ from .losses import Family
 
 Map: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
-_TOLERANCE = 1e-3  # the relative fall in the objective below which a solve stops
+_TOLERANCE = 1e-3  # A solve stops when the objective falls by less than this share.
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Fold:
     Y: Array  # (targets, rows)
     weights: Array  # (rows,)
     offset: Array  # (rows,)
-    units: int  # how many sets of rows are held out together
+    units: int  # The rows form this many sets that are held out whole.
 
     def held_out_loss(self, eta: Array) -> float:
         """The total loss of the linear predictor `eta`, (targets, held-out rows)."""
@@ -164,6 +164,7 @@ class Ridge:
         return _multiply(self.derivatives()[0], self.features[:, : self.train].T)
 
     def _cholesky(self, lambda_: float) -> Array:
+        """The lower Cholesky factor of the Gram matrix, with lambda added for all but the constant."""
         # Rounding can leave the Gram matrix indefinite by more than lambda. Jitter only shortens the step.
         for jitter in (0, *np.logspace(-6, 0, 7)):
             matrix = self.gram.copy()
@@ -182,8 +183,8 @@ class Candidate:
     ridges: list[Ridge]
     layers: list[Layer] | list[RampLayer]
     lambda_: float
-    coefficients: list[Array]  # for each fold, (targets, 1 + neurons)
-    held_out: list[Array]  # for each fold, the linear predictor (targets, held-out rows)
+    coefficients: list[Array]  # Each fold's are (targets, 1 + neurons).
+    held_out: list[Array]  # Each fold's linear predictor is (targets, held-out rows).
 
     @classmethod
     def of(cls, ridges: list[Ridge], layers: list[Layer] | list[RampLayer], lambda_: float) -> Candidate:

@@ -16,24 +16,24 @@ from ..._utils import Array
 from ...network.ramps import RampLayer
 from .growing_ridge import Candidate, Fold, Map, Ridge
 
-Ramp: TypeAlias = tuple[int, int]  # the knots at its start and its end
+Ramp: TypeAlias = tuple[int, int]  # These are the knots at its start and its end.
 Product: TypeAlias = tuple[Ramp, ...]
 
 _MAX_NEURONS = 600
 _MIN_BATCH = 32
-_GROWTH = 0.5  # the neurons that a round adds, as a share of those there are
+_GROWTH = 0.5  # A round adds this share of the neurons that there are.
 _MAX_DEPTH = 5
 _MAX_INPUTS = 400
-_RAMPS = 16  # drawn for each input in each round
-_WIDTHS = (0.01, 0.03, 0.1, 0.3, 0.6)  # as shares of the rows
-_GRID = 256  # quantiles of each input
-_CHILDREN = 3  # of one parent in one round
-_NOISE = 0.8  # the spread of a log-normal factor on each gain, which makes the members differ
+_RAMPS = 16  # This many are drawn for each input in each round.
+_WIDTHS = (0.01, 0.03, 0.1, 0.3, 0.6)  # A ramp rises over these shares of the rows.
+_GRID = 256  # Knots lie at this many quantiles of each input.
+_CHILDREN = 3  # A parent has at most this many in one round.
+_NOISE = 0.8  # A log-normal factor of this spread on each gain makes the members differ.
 _SCORING_ROWS = 4000
 _CURVATURE_ROWS = 1000
-_DIRECTIONS = 3  # of the residual, when there are many targets
-_MIN_GAIN = 0.002  # the relative fall in held-out loss that counts as progress
-_FIRST_LAMBDA = 10  # this and the next are in rows of mean Hessian weight
+_DIRECTIONS = 3  # Many targets' residuals are projected on this many directions.
+_MIN_GAIN = 0.002  # This relative fall in held-out loss counts as progress.
+_FIRST_LAMBDA = 10  # This and the next are in rows of mean Hessian weight.
 _MIN_LAMBDA = 0.03
 _LAMBDA_STEP = 1.5
 

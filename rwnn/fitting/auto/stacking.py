@@ -23,14 +23,14 @@ from .sparse import grow_sparse
 _SAMPLE_ROWS = 24_000
 _SAMPLE_CELLS = 10_000_000
 _FOLDS = 4
-_ENCODING_FOLDS = 6  # target means leave out two folds, so they gain from smaller ones
+_ENCODING_FOLDS = 6  # Target means leave out two folds, so they gain from smaller ones.
 _ENCODED_DIRECTIONS = 4
-_VALIDATION_ROWS = 2000  # dense members are fitted on just enough folds to hold out this many
+_VALIDATION_ROWS = 2000  # Dense members are fitted on just enough folds to hold out this many.
 _DENSE_NEURONS = 250
 _MAX_DENSE_NEURONS = 2000
-_DOUBLING_GAIN = 0.8  # the share of the least loss that twice the neurons must promise
-_PRIOR_ROWS = 20  # the pull of the stack's weights towards their prior, in rows' worth of loss
-_MIN_WEIGHT = 0.05  # a lighter member is not worth its time
+_DOUBLING_GAIN = 0.8  # Twice the neurons must promise this share of the least loss.
+_PRIOR_ROWS = 20  # The prior of the stack's weights counts as much as this many rows.
+_MIN_WEIGHT = 0.05  # A lighter member is not worth its time.
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,9 @@ class Stack:
 
     members: list[Member]
     weights: Array  # (members,), summing to 1
-    sample_rows: int  # the members are fitted on this many leading rows, and need a refit if there are more
+    sample_rows: int  # The members are fitted on this many leading rows, and need a refit on any more.
     folds: Array  # (rows,): for `Preprocessing.apply` on the training rows
-    held_out_rows: Array  # indices into X
+    held_out_rows: Array  # These are positions in X.
     held_out_scores: Array  # (held-out rows, targets): the linear predictor, with the offset
 
 
@@ -83,7 +83,7 @@ def choose(
     for label in np.unique(row_folds[:rows]):
         is_held_out = row_folds[:rows] == label
         order = np.argsort(is_held_out, kind="stable")
-        train = max(int(np.count_nonzero(~is_held_out)), 1)  # a lone row has to train
+        train = max(int(np.count_nonzero(~is_held_out)), 1)  # A lone row has to train.
         own_Y, own_weights, own_offset = (a.take(order, axis=-1) for a in sample)
         folds.append(Fold(Family(family), order, train, own_Y, own_weights, own_offset, units))
         encodings = tuple(factor[label] for factor in factors)
@@ -184,7 +184,7 @@ def _stack_weights(family: Family, scores: Array, Y: Array, weights: Array, prio
 def _assign_folds(groups: Array, strata: Array, sample_rows: int, n_folds: int) -> Array:
     """Deal the groups out in the order of their first rows, one stratum after another."""
     if (groups[:sample_rows] == groups[0]).all():
-        groups = np.arange(len(groups))  # a lone group cannot be held out
+        groups = np.arange(len(groups))  # A lone group cannot be held out.
     _, first, numbers = np.unique(groups, return_index=True, return_inverse=True)
     return np.argsort(np.lexsort((first, strata[first], first >= sample_rows)))[numbers] % n_folds
 

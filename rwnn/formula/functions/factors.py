@@ -94,7 +94,7 @@ def level_combinations(*parts: Value) -> Value:
 
 def interaction(*parts: Value, levels: list[list[Level]], sep: str, lex_order: bool, kept: Any) -> Value:
     """Make a factor with a level for each combination of `levels`, or for those that are `kept`."""
-    order = slice(None, None, 1 if lex_order else -1)  # by default the first factor varies fastest
+    order = slice(None, None, 1 if lex_order else -1)  # By default the first factor varies fastest.
     codes = [part.known_codes(own) for part, own in zip(parts, levels)]
     cell = np.ravel_multi_index(np.broadcast_arrays(*codes)[order], list(map(len, levels))[order], "clip")
     cells = itertools.product(*[list(map(level_text, own)) for own in levels][order])

@@ -28,7 +28,7 @@ class Function:
     """
 
     apply: Callable[..., Value] | None
-    values: str = "x"  # a "?" marks an optional one
+    values: str = "x"  # A "?" marks an optional one.
     options: str = ""
     learn: Callable[..., Any] | None = None
     constants_only: bool = False
