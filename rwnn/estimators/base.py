@@ -23,10 +23,10 @@ from ..fitting.incremental import extended
 from ..fitting.settings import Settings
 from ..formula.spec import Spec
 from ..formula.values import Level, Value
-from ..model.objects import METHODS, as_model
+from ..model.objects import ERWNN, METHODS, as_model
 from ..model.parts import Data
 from ..random import seeded
-from ..solvers.families import checked_response
+from ..solvers.families import checked_response, response_range
 from ..solvers.incremental import KEPT_ROWS, IncrementalState
 from . import inputs
 
@@ -206,9 +206,8 @@ class NetworkEstimator(BaseEstimator):
             with working(type(self).__name__, self.n_jobs):
                 fits, state = extended(model._fits()[0], state, rows)
             _, weights, method = model._members()
-            inflation, fallback = (model.inflation, model.fallback) if method else (1.0, None)
-            fallback = fallback and fallback.covering(rows.X)
-            grown = as_model(fits, weights, method, spec, model.classes, None, inflation, fallback)
+            fields = _carried_over(model, rows) if method else {}
+            grown = as_model(fits, weights, method, spec, model.classes, None, **fields)
             # Leave-one-out would flatter neurons that the response chose, so those keep their calibration.
             grown._attach(model._calibration if spec.raw else None, state)
         self._keep(grown, {})
@@ -217,6 +216,15 @@ class NetworkEstimator(BaseEstimator):
     def _design(self, X: Any) -> tuple[Any, Array | None]:
         check_is_fitted(self)
         return inputs.coded(self, self.model_.spec, X)
+
+
+def _carried_over(model: ERWNN, batch: Rows) -> dict[str, Any]:
+    """An ensemble's own fields, once it has learned from this batch too."""
+    ends = model.response_range
+    if ends is not None:
+        ends = np.sort(np.vstack([ends, response_range(model.family, batch)]), axis=0)[[0, -1]]
+    fallback = model.fallback and model.fallback.covering(batch.X)
+    return {"inflation": model.inflation, "fallback": fallback, "response_range": ends}
 
 
 def _formula(responses: Sequence[str], spec: Spec) -> str:

@@ -118,6 +118,8 @@ def check(model: RWNN | ERWNN, calibration: AnyCalibration | None) -> None:
         _require(
             model.models and model.method in METHODS and _has(model.weights, len(model.models)), "the members"
         )
+        ends = model.response_range
+        _require(ends is None or _has(ends, 2, len(model.outputs)), "the ends of the responses")
         if model.fallback is not None:
             _check_fallback(model.fallback, model)
     for member in model.models if isinstance(model, ERWNN) else [model]:

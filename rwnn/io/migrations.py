@@ -34,7 +34,7 @@ def _from_2_to_3(entry: dict[str, Any]) -> None:
     if entry["record"] == "Scaling":
         entry["fields"].update(low=None, high=None)
     elif entry["record"] == "ERWNN":
-        entry["fields"]["fallback"] = None
+        entry["fields"].update(fallback=None, response_range=None)
 
 
 # The step that changes one record in place, by the version that it starts from.

@@ -47,6 +47,7 @@ RECORDS: dict[str, dict[str, str]] = {
         "method": "str",
         "inflation": "float",
         "fallback": "Fallback|null",
+        "response_range": "array|null",
     },
     "Data": {
         "X": "array",

@@ -16,8 +16,8 @@ from ..network.fallback import Fallback
 from ..network.layers import Layer, Network
 from ..network.preprocessing import Preprocessing
 from ..network.ramps import RAMPS
-from ..network.scaling import Scaling
-from ..solvers.families import FAMILIES
+from ..network.scaling import MARGIN, Scaling
+from ..solvers.families import FAMILIES, family_of
 from ..solvers.fit import Fit, Objective
 from .base import Model
 from .parts import Bias, Combined, Data, Weights
@@ -215,6 +215,9 @@ class ERWNN(Model):
         version 0.1 fitted.
     fallback : Fallback or None
         If `auto_rwnn` found repeated measures, the network that predicts for subjects that are new.
+    response_range : ndarray or None
+        For `auto_rwnn`, the least and the greatest training response. Each member's prediction is held
+        within half that range of them.
 
     Examples
     --------
@@ -232,6 +235,7 @@ class ERWNN(Model):
     spec: Spec
     inflation: float = 1.0
     fallback: Fallback | None = None
+    response_range: Array | None = None
 
     def _members(self) -> tuple[tuple[RWNN, ...], Array, str]:
         if not 0 < len(self.models) == len(self.weights):
@@ -242,7 +246,12 @@ class ERWNN(Model):
 
     def _fits(self) -> tuple[list[Fit], Array]:
         fits, weights = super()._fits()
-        return [replace(fit, fallback=self.fallback) for fit in fits] if self.fallback else fits, weights
+        if not self.spec.raw:
+            return fits, weights
+        ends, limits = self.response_range, None
+        if ends is not None:
+            limits = family_of(self.family).link(ends + MARGIN * (ends - ends[::-1]))
+        return [replace(fit, fallback=self.fallback, limits=limits) for fit in fits], weights
 
     @property
     def type(self) -> str:
@@ -268,8 +277,7 @@ def as_model(
     spec: Spec,
     classes: tuple[Level, ...] | None,
     data: Data | None,
-    inflation: float = 1.0,
-    fallback: Fallback | None = None,
+    **ensemble_fields: Any,
 ) -> RWNN | ERWNN:
     """The public model of some fits: an ensemble if there is a `method`, and otherwise the one network."""
     members = tuple(
@@ -284,7 +292,7 @@ def as_model(
         for fit in fits
     )
     return (
-        ERWNN(spec.formula, data, members, weights, method, classes, spec, inflation, fallback)
+        ERWNN(spec.formula, data, members, weights, method, classes, spec, **ensemble_fields)
         if method
         else members[0]
     )

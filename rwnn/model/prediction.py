@@ -81,7 +81,9 @@ def _fill(
             yield output
 
     def of_block(block: slice) -> Array:
-        return combine(outputs(X[block]) if fallback is None else with_fallback(fallback, X[block]), block)
+        each = outputs(X[block]) if fallback is None else with_fallback(fallback, X[block])
+        limits = fits[0].limits
+        return combine(each if limits is None else (output.clip(*limits) for output in each), block)
 
     width = (
         max(fit.network.values_per_row for fit in fits) + (len(fits) if all_at_once else 1) * fits[0].targets

@@ -126,6 +126,14 @@ def family_of(name: str | None) -> Family:
     return FAMILIES[name or "gaussian"]
 
 
+def response_range(name: str | None, rows: Rows) -> Array:
+    """The least and the greatest response, (2, targets), as they would be without any offset."""
+    y = rows.y
+    if rows.offset is not None:
+        y = family_of(name).mean(with_offset(family_of(name).link(y), -rows.offset))
+    return np.array([y.min(axis=0), y.max(axis=0)])
+
+
 def checked_response(name: str | None, are_classes: bool, rows: Rows) -> Rows:
     """Refuse a response that the family cannot have. Successes and failures become a share with a weight."""
     if name in (None, "gaussian"):

@@ -61,6 +61,8 @@ class Fit:
     summary: Array | QRFactor | None = None
     # What a self-tuning model predicts with for new subjects, in place of each of its members.
     fallback: Fallback | None = None
+    # The least and the greatest output that such a model takes from a member, (2, targets).
+    limits: Array | None = None
 
     @staticmethod
     def unestimated(network: Network, objective: Objective) -> Fit:

@@ -21,6 +21,7 @@ from ...model.objects import ERWNN, as_model
 from ...network.fallback import Fallback, subject_keys
 from ...network.preprocessing import Preprocessing
 from ...random import current, seeded
+from ...solvers.families import response_range
 from ...solvers.fit import Fit
 from ...solvers.incremental import IncrementalState
 from ...validation.heldout import can_hold_out
@@ -141,7 +142,10 @@ def self_tuned(
             marking, np.unique(keys), preprocessing, layer.weights, layer.activation, fit.coefficients
         )
     fits = list(map(as_fit, members))
-    model: Any = as_model(fits, stack.weights, "stacking", spec, classes, None, fallback=fallback)
+    ends = None if family == "binomial" else response_range(family, ordered)
+    model: Any = as_model(
+        fits, stack.weights, "stacking", spec, classes, None, fallback=fallback, response_range=ends
+    )
     positions, first = np.unique(source[stack.held_out_rows], return_index=True)
     seen, scores, calibration = ordered[positions], outputs(stack.held_out_scores[first]), None
     if seen.count and can_hold_out(seen):
