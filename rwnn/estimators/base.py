@@ -209,7 +209,10 @@ class NetworkEstimator(BaseEstimator):
             fields = _carried_over(model, rows) if method else {}
             grown = as_model(fits, weights, method, spec, model.classes, None, **fields)
             # Leave-one-out would flatter neurons that the response chose, so those keep their calibration.
-            grown._attach(model._calibration if spec.raw else None, state)
+            calibration = model._calibration if spec.raw else None
+            if calibration and fields.get("fallback"):
+                calibration = replace(calibration, fallback=fields["fallback"])
+            grown._attach(calibration, state)
         self._keep(grown, {})
         return self
 

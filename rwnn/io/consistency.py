@@ -63,7 +63,7 @@ def _check_fallback(fallback: Fallback, model: ERWNN) -> None:
         and (np.diff(known) > 0).all(),
         "the known subjects",
     )
-    _require(_has(fallback.predict(_trial_rows(model.spec)), 2, len(model.outputs)), "the fallback's arrays")
+    _require(_has(fallback.outputs(_trial_rows(model.spec)), 2, len(model.outputs)), "the fallback's arrays")
 
 
 def _check_member(member: RWNN, model: RWNN | ERWNN) -> None:
@@ -128,5 +128,7 @@ def check(model: RWNN | ERWNN, calibration: AnyCalibration | None) -> None:
     if model.data is not None:
         _check_data(model.data, model)
     if calibration is not None:
+        own = getattr(calibration, "fallback", None)
+        _require(own is None or own is getattr(model, "fallback", None), "the calibration's subjects")
         sizes = model.spec.width, len(model.outputs), classes is not None
         _require(calibration.is_consistent(*sizes), "the calibration's arrays")

@@ -35,6 +35,8 @@ def _from_2_to_3(entry: dict[str, Any]) -> None:
         entry["fields"].update(low=None, high=None)
     elif entry["record"] == "ERWNN":
         entry["fields"].update(fallback=None, response_range=None)
+    elif entry["record"] == "Calibration":
+        entry["fields"].update(fallback=None, for_new_subjects=None)
 
 
 # The step that changes one record in place, by the version that it starts from.

@@ -74,6 +74,8 @@ RECORDS: dict[str, dict[str, str]] = {
         "to_probabilities": "Probabilities|null",
         "log_loss": "float|null",
         "class_shares": "array|null",
+        "fallback": "Fallback|null",
+        "for_new_subjects": "Calibration|null",
     },
     "Version1Calibration": {"error": "array", "half_widths": "array|null", "slopes": "array|null"},
     "Intervals": _arrays("columns fill sources knots slopes intercepts multipliers")

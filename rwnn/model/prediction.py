@@ -75,7 +75,7 @@ def _fill(
 
     def with_fallback(fallback: Fallback, X: Any) -> Iterator[Array]:
         new = fallback.new_rows(X)
-        stand_in = fallback.predict(X[new])
+        stand_in = fallback.outputs(X[new])
         for output in outputs(X):
             output[new] = stand_in
             yield output
@@ -124,7 +124,13 @@ def standard_deviation(fits: Sequence[Fit], weights: Array, X: Any, offset: Arra
         members *= members
         return np.sqrt(np.tensordot(weights, members, 1) / ((count - 1) / count * weights.sum()))
 
-    return _fill(np.empty((X.shape[0], fits[0].targets)), fits, X, combine)
+    # A fallback would stand in for every member, and so show no spread where the least is known.
+    return _fill(
+        np.empty((X.shape[0], fits[0].targets)),
+        [replace(fit, fallback=None) for fit in fits] if fits[0].fallback else fits,
+        X,
+        combine,
+    )
 
 
 def each_member(fits: Sequence[Fit], X: Any) -> Array:

@@ -112,6 +112,14 @@ def one_line(model: Model, members: Sequence[RWNN], method: str | None) -> str:
     return f"<{name} {members[0].type}: {shortened(model.formula)} | {what} | penalty {_penalty(members)}>"
 
 
+def _subjects(model: Model) -> dict[str, str]:
+    fallback = getattr(model, "fallback", None)
+    if fallback is None:
+        return {}
+    names = _listing([model.spec.columns[column] for column in sorted(fallback.columns)])
+    return {"Subjects": f"{len(fallback.known):,} found, by {names}; new ones get a fallback network"}
+
+
 def outline(model: Model, members: Sequence[RWNN], method: str | None) -> Summary:
     """What can be said without a pass over the rows."""
     first, spec = members[0], model.spec
@@ -128,6 +136,7 @@ def outline(model: Model, members: Sequence[RWNN], method: str | None) -> Summar
         "Layers": _layers(first) if alike else "differ between members",
         "Penalty": _penalty(members),
         "Non-zero weights": _non_zero(members),
+        **_subjects(model),
         **({"r_compat": "computed as R's RWNN 0.4 does"} if first.r_compat else {}),
     }
     return Summary(f"{_TITLES[method]} ({first.type})", facts)

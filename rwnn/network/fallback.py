@@ -40,8 +40,8 @@ class Fallback:
         keys = subject_keys(X, self.columns)
         return np.flatnonzero(self.known.take(np.searchsorted(self.known, keys), mode="clip") != keys)
 
-    def predict(self, X: Any) -> Array:
-        """The outputs (rows, targets) for one block of rows."""
+    def outputs(self, X: Any) -> Array:
+        """The outputs (rows, targets) for one block of a design matrix."""
         layer = Layer(self.weights, True, self.activation)
         network = Network(self.preprocessing.outputs, (layer,), scaling=self.preprocessing)
         return network.features(X).T @ self.coefficients

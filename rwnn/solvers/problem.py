@@ -79,7 +79,8 @@ class Problem:
         coefficients, squares, weight, summary = solution or self._from_factor(penalty)
         if self.objective.free_constant:
             coefficients[0] += self.regression.y_mean
-        size = max(weight, self.count)
+        # A family's working weights do not count rows.
+        size = max(weight, self.count) if self.objective.family in (None, "gaussian") else self.count
         freedom = size - (self.width - self.used.start)
         sigma = np.sqrt(squares / freedom) if freedom > 1e-9 * size else squares * np.nan
         objective = self.objective

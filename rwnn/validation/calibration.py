@@ -11,6 +11,7 @@ from .._utils import Array
 from .._utils.blocks import fill_blocks
 from ..data.rows import Rows, dense
 from ..data.sample import RowSample
+from ..network.fallback import Fallback
 from ..solvers.families import family_of, with_offset
 from .intervals import Intervals, fit_intervals
 from .probabilities import Probabilities, fit_probabilities
@@ -39,7 +40,8 @@ def log_losses(probabilities: Array, y: Array) -> Array:
 class Calibration:
     """A regression has `intervals`, one per response. A classification has the fields after those.
 
-    `to_probabilities` is None where a binomial family's own probabilities stand.
+    `to_probabilities` is None where a binomial family's own probabilities stand. Rows that the model
+    gives to its `fallback` have a calibration of their own, `for_new_subjects`.
     """
 
     error: Array  # As `error_of` gives it, of the held-out predictions.
@@ -48,6 +50,8 @@ class Calibration:
     to_probabilities: Probabilities | None = None
     log_loss: float | None = None
     class_shares: Array | None = None
+    fallback: Fallback | None = None
+    for_new_subjects: Calibration | None = None
 
     def bounds(self, X: Array, fit: Array, level: float) -> tuple[Array, Array]:
         """The lower and upper bounds around the predictions `fit`, all (rows, responses)."""
@@ -59,6 +63,8 @@ class Calibration:
             )
 
         both = fill_blocks(np.empty((len(fit), 2, fit.shape[1])), of_block, 20 + X.shape[1] // 20)
+        if self.fallback and self.for_new_subjects and len(new := self.fallback.new_rows(X)):
+            both[new] = np.stack(self.for_new_subjects.bounds(X[new], fit[new], level), axis=1)
         return both[:, 0], both[:, 1]
 
     def probabilities(self, X: Array, scores: Array) -> Array:
@@ -67,10 +73,15 @@ class Calibration:
         if mapping is None:
             return family_of("binomial").mean(scores)
         width = 10 * scores.shape[1] + X.shape[1] // 20
-        return fill_blocks(np.empty(scores.shape), lambda b: mapping.predict(dense(X[b]), scores[b]), width)
+        result = fill_blocks(np.empty(scores.shape), lambda b: mapping.predict(dense(X[b]), scores[b]), width)
+        if self.fallback and self.for_new_subjects and len(new := self.fallback.new_rows(X)):
+            result[new] = self.for_new_subjects.probabilities(X[new], scores[new])
+        return result
 
     def is_consistent(self, inputs: int, outputs: int, are_classes: bool) -> bool:
         """Whether this fits a model of these sizes."""
+        if self.for_new_subjects and not self.for_new_subjects.is_consistent(inputs, outputs, are_classes):
+            return False
         if not self.error.shape == self.training_error.shape == (1 if are_classes else outputs,):
             return False
         if not are_classes:

@@ -132,3 +132,21 @@ def test_counts_by_category_are_separate_observations():
     cells = pd.DataFrame({"g": list("aabb"), "sick": [True, False] * 2, "n": [10, 90, 70, 30]})
     model = rw.rwnn("sick ~ g", cells, 10, family="binomial", sample_weight="n", seed=1)
     np.testing.assert_allclose(model.predict({"g": ["a", "b"]})[:, 1], [0.1, 0.7], atol=0.03)
+
+
+@pytest.mark.parametrize("family", ["poisson", "gamma"])
+def test_sigma_is_the_root_of_pearsons_dispersion(family):
+    frame = noisy(300).assign(y=lambda f: np.round(30 * np.exp(f.y / 3)))
+    model = rw.rwnn("y ~ .", frame, 4, 0, family=family, seed=1)
+    variance = model.fitted() ** (1 if family == "poisson" else 2)
+    assert model.sigma == pytest.approx(np.sqrt((model.residuals() ** 2 / variance).sum() / 295), rel=1e-3)
+
+
+@pytest.mark.parametrize("lnorm", ["l2", "l1"])
+@pytest.mark.parametrize("family", ["poisson", "binomial"])
+@pytest.mark.parametrize("events", [1, 3])
+def test_a_few_events_among_noise_are_not_fenced_off(family, events, lnorm):
+    for seed in range(4):
+        frame = noisy(100, seed).assign(y=1.0 * (np.arange(100) < events))
+        model = rw.rwnn("y ~ a + b", frame, 30, control={"lnorm": lnorm}, family=family, seed=1)
+        assert model.predict(noisy(1000, 9)).mean() < 2 * events / 100

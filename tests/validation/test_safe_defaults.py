@@ -261,6 +261,8 @@ def test_the_self_tuning_model_learns_known_subjects_and_falls_back_for_new_ones
     for model in (estimator.model_, rw.load(tmp_path / "model")):
         assert rmse(model.predict(known[is_later].astype("float32")), known.y[is_later]) < 0.4
         assert rmse(model.predict(new), new.y) < 1.05 * new.y.std()
+        assert 0.84 < covered(model, new) < 0.98 and 0.8 < covered(model, known[is_later]) < 0.98
+        assert model.predict(new, "std").min() > 0 and "60 found, by a, b, c" in str(model.summary())
     estimator.partial_fit(new[columns][:200], new.y[:200])
     assert rmse(estimator.predict(new[columns][:200]), new.y[:200]) < 0.4
 

@@ -10,11 +10,14 @@ import numpy as np
 
 from ..._utils import Array
 from ...data.rows import Rows
-from ...network.fallback import subject_keys
+from ...network.fallback import Fallback, subject_keys
+from ...network.preprocessing import Preprocessing
+from ...solvers.fit import Fit
 from ...validation.subjects import ClusterFolds, Subjects, resemblance
 
 _MOST_LONE_ROWS = 0.02  # As a share of all rows. About as many fresh rows of known subjects will seem new.
 _MOST_SPLITTING = 1.7  # A column that varies within subjects at least doubles the number of combinations.
+_CLEAR_RISE = 0.1  # One that splits more must make the rows of a combination this much more alike.
 _LEAST_RESEMBLANCE = 0.2
 _UNSAFE_ERROR = 1.3  # As a multiple of the response's variance.
 
@@ -30,27 +33,27 @@ def _are_unsafe(residuals: Array, correlation: float, subjects: float) -> bool:
 def subject_columns(rows: Rows, subjects: Subjects) -> Array | None:
     """The columns whose values tell a known subject from a new one, if there are any and that matters.
 
-    They are the column that marks the subjects, and those that seldom vary beside it.
+    They are the column that marks the subjects, and those that seldom vary beside it or tell subjects apart.
     """
     marking, residuals = subjects.marking, subjects.residuals
 
-    def sizes(columns: Array) -> Array:
-        return np.unique(subject_keys(rows.X, columns), return_counts=True)[1]
+    def combinations(columns: Array) -> tuple[int, float] | None:
+        """Their number, and the resemblance of the rows within each; None unless they mostly repeat."""
+        _, numbers, counts = np.unique(subject_keys(rows.X, columns), return_inverse=True, return_counts=True)
+        if np.count_nonzero(counts == 1) > _MOST_LONE_ROWS * rows.count:
+            return None
+        order = np.argsort(numbers, kind="stable")
+        pairs = np.flatnonzero(np.diff(numbers[order]) == 0)
+        return len(counts), resemblance(residuals[order[pairs]], residuals[order[pairs + 1]])
 
-    def mostly_repeat(counts: Array) -> bool:
-        return bool(np.count_nonzero(counts == 1) <= _MOST_LONE_ROWS * rows.count)
-
-    if marking is None or not mostly_repeat(counts := sizes(marking)):
+    if marking is None or (found := combinations(marking)) is None:
         return None
     for column in np.setdiff1d(np.arange(min(rows.inputs, 200)), marking):
-        finer = sizes(np.append(marking, column))
-        if len(finer) <= _MOST_SPLITTING * len(counts) and mostly_repeat(finer):
-            marking, counts = np.append(marking, column), finer
-    keys = subject_keys(rows.X, marking)
-    order = np.argsort(keys, kind="stable")
-    pairs = np.flatnonzero(np.diff(keys[order]) == 0)
-    correlation = resemblance(residuals[order[pairs]], residuals[order[pairs + 1]])
-    matters = 2 * len(marking) >= rows.inputs or _are_unsafe(residuals, correlation, len(counts))
+        finer = combinations(np.append(marking, column))
+        if finer and (finer[0] <= _MOST_SPLITTING * found[0] or finer[1] > found[1] + _CLEAR_RISE):
+            marking, found = np.append(marking, column), finer
+    count, correlation = found
+    matters = 2 * len(marking) >= rows.inputs or _are_unsafe(residuals, correlation, count)
     return marking if correlation >= _LEAST_RESEMBLANCE and matters else None
 
 
@@ -65,3 +68,11 @@ def unsafe_clusters(rows: Rows, subjects: Subjects, is_code: Array) -> ClusterFo
         residuals = residuals - (sums / np.bincount(levels)[:, None])[levels]
     correlation = resemblance(residuals[: len(subjects.neighbours)], residuals[subjects.neighbours])
     return subjects.folds if _are_unsafe(residuals, correlation, np.inf) else None
+
+
+def as_fallback(fit: Fit, rows: Rows, columns: Array) -> Fallback:
+    """This one-layer fit as the stand-in for subjects other than those of these rows."""
+    (layer,), preprocessing = fit.network.layers, fit.network.scaling
+    assert isinstance(preprocessing, Preprocessing)
+    known = np.unique(subject_keys(rows.X, columns))
+    return Fallback(columns, known, preprocessing, layer.weights, layer.activation, fit.coefficients)

@@ -18,7 +18,7 @@ from ...data.sample import RowSample, reservoir_keys
 from ...formula.spec import Spec
 from ...formula.values import Level
 from ...model.objects import ERWNN, as_model
-from ...network.fallback import Fallback, subject_keys
+from ...network.fallback import subject_keys
 from ...network.preprocessing import Preprocessing
 from ...random import current, seeded
 from ...solvers.families import response_range
@@ -32,7 +32,7 @@ from ..call import Call
 from ..settings import checked_family
 from .losses import Family
 from .members import Member, refitted
-from .repeats import subject_columns, unsafe_clusters
+from .repeats import as_fallback, subject_columns, unsafe_clusters
 from .stacking import Stack, choose
 
 _ROWS_FROM_DASK = 100_000
@@ -133,27 +133,30 @@ def self_tuned(
         preprocessing = shared.setdefault(id(member.preprocessing.knee), member.preprocessing.for_new_rows())
         return replace(member, coefficients=outputs(member.coefficients)).as_fit(family, preprocessing)
 
-    fallback = None
+    def held_out(stack: Stack, rows: Rows) -> tuple[Rows, Array]:
+        positions, first = np.unique(source[stack.held_out_rows], return_index=True)
+        scores = outputs(stack.held_out_scores[first])
+        return rows[positions], scores if offset is None else scores - offset[positions, None]
+
+    fallback = calibration = None
     if marking is not None:
-        keys = subject_keys(ordered.X, marking)
-        fit = as_fit(chosen(keys, alone=True).members[0])
-        (layer,), preprocessing = fit.network.layers, cast(Preprocessing, fit.network.scaling)
-        fallback = Fallback(
-            marking, np.unique(keys), preprocessing, layer.weights, layer.activation, fit.coefficients
-        )
-    fits = list(map(as_fit, members))
+        by_subject = replace(ordered, groups=subject_keys(ordered.X, marking))
+        cautious = chosen(cast(Array, by_subject.groups), alone=True)
+        fallback = as_fallback(as_fit(cautious.members[0]), by_subject, marking)
     ends = None if family == "binomial" else response_range(family, ordered)
+    fits = list(map(as_fit, members))
     model: Any = as_model(
         fits, stack.weights, "stacking", spec, classes, None, fallback=fallback, response_range=ends
     )
-    positions, first = np.unique(source[stack.held_out_rows], return_index=True)
-    seen, scores, calibration = ordered[positions], outputs(stack.held_out_scores[first]), None
+    seen, scores = held_out(stack, ordered)
     if seen.count and can_hold_out(seen):
-        held_out = seen, scores if offset is None else scores - offset[positions, None], units
-        calibration = model._calibrate(*held_out, are_logits=bool(classes))
+        calibration = model._calibrate(seen, scores, units, are_logits=bool(classes))
         if classes:  # The held-out rows are only some of them all.
             calibration = replace(calibration, class_shares=np.average(ordered.y > 0, 0, ordered.weights))
-        vars(model)["_chosen_without"] = held_out if isinstance(data, Rows) else None
+        if fallback is not None:
+            own = model._calibrate(*held_out(cautious, by_subject), Units("groups"), are_logits=bool(classes))
+            calibration = replace(calibration, fallback=fallback, for_new_subjects=own)
+        vars(model)["_chosen_without"] = (seen, scores, units) if isinstance(data, Rows) else None
     model._attach(
         calibration, IncrementalState.of(model._fits()[0], data, 0.0, bool(classes)) if keep_state else None
     )
