@@ -12,7 +12,6 @@ import numpy as np
 from .._utils import Array
 from .._utils.blocks import fill_blocks
 from .._utils.parallel import working
-from ..network.fallback import Fallback
 from ..solvers.families import family_of, with_offset
 from ..solvers.fit import Fit
 from .labels import answer_codes, majority
@@ -48,6 +47,33 @@ def _as_one_network(fits: Sequence[Fit]) -> Fit | None:
     return replace(fits[-1], network=network, coefficients=coefficients.reshape(network.width, -1))
 
 
+def _member_outputs(fits: Sequence[Fit]) -> Callable[[Any], Iterator[Array]]:
+    """A function from a block of rows to each member's outputs, (rows, targets), with no work repeated."""
+    if merged := _as_one_network(fits):
+        return lambda X: iter(np.split(merged.predict_block(X), len(fits), axis=1))
+    scalings = {id(fit.network.scaling): fit.network for fit in fits if fit.network.scaling}
+    if not 0 < len(scalings) < len(fits):
+        return lambda X: (fit.predict_block(X) for fit in fits)
+    unscaled = [replace(fit, network=replace(fit.network, scaling=None)) for fit in fits]
+
+    def outputs(X: Any) -> Iterator[Array]:
+        scaled = {key: network.up_to(0).features(X)[1:].T for key, network in scalings.items()}
+        return (own.predict_block(scaled.get(id(fit.network.scaling), X)) for fit, own in zip(fits, unscaled))
+
+    return outputs
+
+
+def _guarded(fit: Fit, X: Any, outputs: Iterator[Array]) -> Iterator[Array]:
+    """The members' outputs with a self-tuning model's fallback for new subjects, and within its limits."""
+    if fit.fallback is not None:
+        new = fit.fallback.new_rows(X)
+        stand_in = fit.fallback.outputs(X[new])
+    for output in outputs:
+        if fit.fallback is not None:
+            output[new] = stand_in
+        yield output if fit.limits is None else output.clip(*fit.limits)
+
+
 def _fill(
     out: Array,
     fits: Sequence[Fit],
@@ -59,35 +85,14 @@ def _fill(
 
     `all_at_once` says that `combine` holds every member's outputs together.
     """
-    merged, fallback = _as_one_network(fits), fits[0].fallback
-    scaled_networks = [fit.network for fit in fits if fit.network.scaling and len(fits) > 1]
-    scalings = {id(network.scaling): network.up_to(0) for network in scaled_networks}
-    unscaled = (
-        [replace(fit, network=replace(fit.network, scaling=None)) for fit in fits] if scalings else fits
-    )
-
-    def outputs(X: Any) -> Iterator[Array]:
-        if merged:
-            return iter(np.split(merged.predict_block(X), len(fits), axis=1))
-        # Members share their scalings, so each is applied once.
-        scaled = {key: network.features(X)[1:].T for key, network in scalings.items()}
-        return (own.predict_block(scaled.get(id(fit.network.scaling), X)) for fit, own in zip(fits, unscaled))
-
-    def with_fallback(fallback: Fallback, X: Any) -> Iterator[Array]:
-        new = fallback.new_rows(X)
-        stand_in = fallback.outputs(X[new])
-        for output in outputs(X):
-            output[new] = stand_in
-            yield output
+    outputs = _member_outputs(fits)
 
     def of_block(block: slice) -> Array:
-        each = outputs(X[block]) if fallback is None else with_fallback(fallback, X[block])
-        limits = fits[0].limits
-        return combine(each if limits is None else (output.clip(*limits) for output in each), block)
+        rows = X[block]
+        return combine(_guarded(fits[0], rows, outputs(rows)), block)
 
-    width = (
-        max(fit.network.values_per_row for fit in fits) + (len(fits) if all_at_once else 1) * fits[0].targets
-    )
+    held = (len(fits) if all_at_once else 1) * fits[0].targets
+    width = max(fit.network.values_per_row for fit in fits) + held
     with on_threads(len(out) * width):
         return fill_blocks(out, of_block, width)
 

@@ -13,7 +13,9 @@ from ...data.rows import Rows
 from ...network.fallback import Fallback, subject_keys
 from ...network.preprocessing import Preprocessing
 from ...solvers.fit import Fit
-from ...validation.subjects import ClusterFolds, Subjects, resemblance
+from ...validation.plan import SAMPLED_ROWS
+from ...validation.subjects import ClusterFolds, Subjects, find_subjects, resemblance
+from ...validation.units import Units
 
 _MOST_LONE_ROWS = 0.02  # As a share of all rows. About as many fresh rows of known subjects will seem new.
 _MOST_SPLITTING = 1.7  # A column that varies within subjects at least doubles the number of combinations.
@@ -30,7 +32,7 @@ def _are_unsafe(residuals: Array, correlation: float, subjects: float) -> bool:
     return bool(np.mean(residuals**2) * (1 + correlation * (1 + 10 / np.sqrt(subjects))) > _UNSAFE_ERROR)
 
 
-def subject_columns(rows: Rows, subjects: Subjects) -> Array | None:
+def _subject_columns(rows: Rows, subjects: Subjects) -> Array | None:
     """The columns whose values tell a known subject from a new one, if there are any and that matters.
 
     They are the column that marks the subjects, and those that seldom vary beside it or tell subjects apart.
@@ -57,7 +59,7 @@ def subject_columns(rows: Rows, subjects: Subjects) -> Array | None:
     return marking if correlation >= _LEAST_RESEMBLANCE and matters else None
 
 
-def unsafe_clusters(rows: Rows, subjects: Subjects, is_code: Array) -> ClusterFolds | None:
+def _unsafe_clusters(rows: Rows, subjects: Subjects, is_code: Array) -> ClusterFolds | None:
     """The clusters, if the subjects are clusters and learning their levels would be unsafe."""
     if not isinstance(subjects.folds, ClusterFolds) or subjects.neighbours is None:
         return None
@@ -68,6 +70,18 @@ def unsafe_clusters(rows: Rows, subjects: Subjects, is_code: Array) -> ClusterFo
         residuals = residuals - (sums / np.bincount(levels)[:, None])[levels]
     correlation = resemblance(residuals[: len(subjects.neighbours)], residuals[subjects.neighbours])
     return subjects.folds if _are_unsafe(residuals, correlation, np.inf) else None
+
+
+def find_repeats(
+    rows: Rows, units: Units, are_classes: bool, is_code: Array
+) -> tuple[Array | None, ClusterFolds | None]:
+    """The columns that identify subjects, or else the clusters to hold out whole, in rows of random order."""
+    few = rows[:SAMPLED_ROWS]
+    subjects = None if units.kind in ("groups", "grid") else find_subjects(few, are_classes, is_code)
+    if subjects is None:
+        return None, None
+    columns = _subject_columns(few, subjects)
+    return columns, _unsafe_clusters(few, subjects, is_code) if columns is None else None
 
 
 def as_fallback(fit: Fit, rows: Rows, columns: Array) -> Fallback:

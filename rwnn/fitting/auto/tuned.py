@@ -25,14 +25,12 @@ from ...solvers.families import response_range
 from ...solvers.fit import Fit
 from ...solvers.incremental import IncrementalState
 from ...validation.heldout import can_hold_out
-from ...validation.plan import SAMPLED_ROWS
-from ...validation.subjects import find_subjects
 from ...validation.units import Units
 from ..call import Call
 from ..settings import checked_family
 from .losses import Family
 from .members import Member, refitted
-from .repeats import as_fallback, subject_columns, unsafe_clusters
+from .repeats import as_fallback, find_repeats
 from .stacking import Stack, choose
 
 _ROWS_FROM_DASK = 100_000
@@ -97,20 +95,14 @@ def self_tuned(
     rows, source = _as_two_classes(ordered) if are_shares else (ordered, np.arange(ordered.count))
     loss: Any = "classes" if family == "binomial" else family or "gaussian"
     random = np.random.default_rng(current().with_replacement(2**31, 1))
-    levels, is_date, offset = (
-        np.array(spec.level_counts),
-        np.array(spec.is_date),
-        None if classes else rows.offset,
-    )
+    levels, is_date = np.array(spec.level_counts), np.array(spec.is_date)
+    offset = None if classes else rows.offset
 
     def chosen(groups: Array, alone: bool = False) -> Stack:
         arrays = rows.X, levels, is_date, rows.y, rows.row_weights, groups[source]
         return choose(*arrays, loss, offset, random, partial(_on_threads, rows.count), alone)
 
-    few, marking, clusters = ordered[:SAMPLED_ROWS], None, None
-    if units.kind not in ("groups", "grid") and (subjects := find_subjects(few, bool(classes), levels > 0)):
-        marking = subject_columns(few, subjects)
-        clusters = unsafe_clusters(few, subjects, levels > 0) if marking is None else None
+    marking, clusters = find_repeats(ordered, units, bool(classes), levels > 0)
     stack = chosen(units.ids(ordered) if clusters is None else clusters.clusters(ordered))
 
     members = stack.members
