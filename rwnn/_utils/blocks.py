@@ -22,9 +22,11 @@ _MOST_VALUES = 12_000_000
 
 def block_slices(count: int, width: int) -> list[slice]:
     """Cut `count` rows of `width` values each into blocks of about equal size."""
+    if count * width < 2 * FEWEST_VALUES_PER_TASK:
+        return [slice(0, count)]
     # Matrix products need a few thousand rows to reach full speed, and more the wider they are.
     size = max(_USUAL_VALUES // width, min(max(2000, 4 * width), _MOST_VALUES // width), 1)
-    worth_sharing = count * width >= 2 * FEWEST_VALUES_PER_TASK and count >= 2 * min(width, 500)
+    worth_sharing = count >= 2 * min(width, 500)
     blocks = max(math.ceil(count / size), 1 + worth_sharing)
     blocks += blocks % 2 if 1 < blocks < count else 0
     return [slice(count * k // blocks, count * (k + 1) // blocks) for k in range(blocks)]

@@ -9,7 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from typing import TypeVar
 
 from . import checks
@@ -26,18 +26,24 @@ FEWEST_VALUES_PER_TASK = 100_000
 _MOST_VALUES_PER_MEMBER = 25_000_000
 
 
+@cache
+def _cores() -> int:
+    """The cores that this process may use. Counting them reads several files, so it is done once."""
+    from joblib import cpu_count
+
+    return cpu_count()
+
+
 @dataclass
 class _Call:
     n_jobs: int | None
     progress: Progress
 
-    @cached_property
+    @property
     def threads(self) -> int:
         if self.n_jobs == 1:
             return 1
-        from joblib import cpu_count
-
-        cores = cpu_count()
+        cores = _cores()
         if self.n_jobs is None:
             # joblib and Dask set this variable in their worker processes to each one's share of the cores.
             share = os.environ.get("OMP_NUM_THREADS", "")
@@ -55,6 +61,7 @@ def _pool(threads: int) -> ThreadPoolExecutor:
 
 if hasattr(os, "register_at_fork"):  # A forked child has none of its parent's threads.
     os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(after_in_child=_cores.cache_clear)
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import pairwise
 from typing import Any, Protocol, TypeVar
@@ -84,7 +84,7 @@ class Rows:
 
     @property
     def y_mean(self) -> Array:
-        return self.y.mean(axis=0)
+        return self.y.sum(axis=0) / self.count
 
     @cached_property
     def input_hashes(self) -> Array:
@@ -102,7 +102,7 @@ class Rows:
             # Taking along the contiguous axis is several times faster than indexing.
             return part.T.take(index, -1).T if part.flags.f_contiguous else part.take(index, 0)
 
-        return Rows(*(taken(getattr(self, field.name)) for field in fields(self)))
+        return Rows(*map(taken, (self.X, self.y, self.weights, self.fold, self.groups, self.offset)))
 
     def weighted(self, weights: Array) -> Rows:
         """These rows with their weights multiplied by `weights`."""

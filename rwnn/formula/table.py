@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Protocol, TypeVar
@@ -20,7 +19,7 @@ from .values import Value, number
 
 Sum = TypeVar("Sum")
 
-_ROWS_PER_COPY = 8192
+_VALUES_PER_COPY = 1_000_000
 NO_NUMBERS = number([], unit="number")
 
 
@@ -71,7 +70,7 @@ class Table:
         self._columns = list(data.values()) if self._frame is None else []
         names = list(map(str, data if self._frame is None else self._frame.columns.tolist()))
         self.position = dict(zip(names, range(len(names))))
-        self._repeated = {name for name, count in Counter(names).items() if count > 1}
+        self._repeated = {name for k, name in enumerate(names) if self.position[name] != k}
         self.rows: int | None = None if self._frame is None else len(self._frame)
         self._values: dict[str, Value] = {}
         self._first_series: tuple[str, pd.Index] | None = None
@@ -127,7 +126,7 @@ class Table:
             raise ValueError(f"The data have no column {name!r}.{nearest(name, self.position)}")
         if name in self._repeated:
             raise ValueError(f"The data have more than one column named {name!r}. Rename or drop one.")
-        if name in self._numeric and len(self._frame) <= _ROWS_PER_COPY:
+        if name in self._numeric and self._is_small:
             return self.add(name, number(self._numeric_matrix[self._numeric[name]], unit="number"))
         position = self.position[name]
         column = self._columns[position] if self._frame is None else self._frame.iloc[:, position]
@@ -158,6 +157,11 @@ class Table:
         names = [name for name, dtype in dtypes if isinstance(dtype, np.dtype) and dtype.kind in "fiu"]
         return dict(zip(names, range(len(names))))
 
+    @property
+    def _is_small(self) -> bool:
+        """Whether the `_numeric` columns are few enough to be converted together, needed or not."""
+        return len(self._frame) * len(self._numeric) <= _VALUES_PER_COPY
+
     @cached_property
     def _numeric_matrix(self) -> Array:
         """All the `_numeric` columns, (columns, rows). pandas gives these as quickly as it gives one."""
@@ -173,11 +177,12 @@ class Table:
         """
         if not names or not all(name in self._numeric for name in names):
             return None
-        frame, positions = self._frame, [self.position[name] for name in names]
-        if len(frame) <= _ROWS_PER_COPY:
-            return np.asfortranarray(self._numeric_matrix[[self._numeric[name] for name in names]].T)
+        frame, position = self._frame, self._numeric if self._is_small else self.position
+        positions = [position[name] for name in names]
         is_range = positions == list(range(positions[0], positions[-1] + 1))
         columns = slice(positions[0], positions[-1] + 1) if is_range else positions
+        if self._is_small:
+            return np.array(self._numeric_matrix[columns].T, order="F", copy=(copy and is_range) or None)
         if is_range and not copy:
             return frame.iloc[:, columns].to_numpy(np.float64)
         matrix = np.empty((len(frame), len(names)), order="F")
@@ -188,5 +193,5 @@ class Table:
         # pandas would hold two copies of a large frame at once, so it gives a block of rows at a time.
         blocks = block_slices(len(frame), len(names))
         parts = ((rows, frame.iloc[rows].iloc[:, columns].to_numpy(np.float64)) for rows in blocks)
-        list(ordered_map(fill, parts, len(blocks), threaded=len(blocks) > 2))
+        list(ordered_map(fill, parts, len(blocks)))
         return matrix

@@ -77,12 +77,12 @@ class Network:
     scaling: Scaling | Preprocessing | None = None
     feed_input: bool = False
 
-    @property
+    @cached_property
     def direct_links(self) -> slice:
         """Where the inputs are among the features."""
         return slice(1, 1 + self.inputs * self.combine_input)
 
-    @property
+    @cached_property
     def layer_features(self) -> list[slice | None]:
         """Where each layer's neurons are among the features; None if the output layer does not see them."""
         places: list[slice | None] = []
@@ -95,13 +95,13 @@ class Network:
             places.append(place)
         return places
 
-    @property
+    @cached_property
     def width(self) -> int:
         """The number of features."""
         seen = self.layers if self.combine_hidden else self.layers[-1:]
         return self.direct_links.stop + sum(layer.neurons for layer in seen)
 
-    @property
+    @cached_property
     def values_per_row(self) -> int:
         """How many values the forward pass computes for one row."""
         return 1 + self.inputs + sum(layer.neurons for layer in self.layers)

@@ -39,7 +39,7 @@ def blas_threads():
 )
 @pytest.mark.parametrize("rows", [3000, 20_000])
 def test_the_model_is_the_same_on_any_number_of_threads(fitter, arguments, rows, monkeypatch):
-    monkeypatch.setattr("joblib.cpu_count", lambda: 5)
+    monkeypatch.setattr(parallel, "_cores", lambda: 5)
     one, *more = (
         fitter("y ~ .", DATA[:rows], [30, 10], seed=1, n_jobs=n, **arguments).predict(n_jobs=n)
         for n in (1, 2, 5)
@@ -61,7 +61,7 @@ def test_overlapping_fits_agree_with_lone_ones_and_restore_blas():
 
 
 def test_a_worker_process_keeps_to_its_share_of_the_cores(monkeypatch):
-    monkeypatch.setattr("joblib.cpu_count", lambda: 8)
+    monkeypatch.setattr(parallel, "_cores", lambda: 8)
     monkeypatch.setenv("OMP_NUM_THREADS", "3")
     with parallel.working("test"):
         assert parallel.requested_threads() == 3
@@ -174,7 +174,7 @@ else:
 
 @pytest.mark.parametrize(("n_jobs", "threads"), [(-1, 8), (-2, 7), (-20, 1), (3, 3), (20, 8)])
 def test_n_jobs_counts_as_in_joblib(n_jobs, threads, monkeypatch):
-    monkeypatch.setattr("joblib.cpu_count", lambda: 8)
+    monkeypatch.setattr(parallel, "_cores", lambda: 8)
     with parallel.working("test", n_jobs):
         assert parallel.requested_threads() == threads
 
