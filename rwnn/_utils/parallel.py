@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TypeVar
 
+import numpy as np
+
 from . import checks
 from .blas import limited_in_this_thread, one_blas_thread
 from .memory import memory_bytes
@@ -24,6 +26,9 @@ Result = TypeVar("Result")
 FEWEST_VALUES_PER_TASK = 100_000
 # A larger member would delay Ctrl-C, so it runs alone and gives its row blocks to the threads.
 _MOST_VALUES_PER_MEMBER = 25_000_000
+# NumPy copies arrays through its buffer if that holds several of their rows, which makes the scaling of a
+# block up to three times as slow. Its usual buffer is longer than most blocks.
+_BUFFER_VALUES = 1024
 
 
 @cache
@@ -68,7 +73,8 @@ if hasattr(os, "register_at_fork"):  # A forked child has none of its parent's t
 def _calling(call: _Call) -> Iterator[None]:
     token = _call.set(call)
     try:
-        with one_blas_thread():
+        with one_blas_thread(), np.errstate():  # Leaving `errstate` restores the buffer size.
+            np.setbufsize(_BUFFER_VALUES)
             yield
     finally:
         _call.reset(token)
