@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from . import Array
+from . import Array, checks
 from .parallel import FEWEST_VALUES_PER_TASK, ordered_map
 
 Result = TypeVar("Result")
@@ -57,3 +57,10 @@ def add(left: Any, right: Any) -> Any:
         return type(left)(map(add, left, right))
     with np.errstate(all="ignore"):  # Overflow is found in the totals.
         return left + right
+
+
+def all_finite(matrix: Array) -> bool:
+    """Whether a matrix has no missing or infinite value. A large one is read on the current call's threads."""
+    lines = matrix.T if matrix.flags.f_contiguous else matrix
+    parts = np.array_split(lines, 1 + min(matrix.size // _USUAL_VALUES, len(lines)))
+    return all(list(ordered_map(checks.all_finite, parts, len(parts))))

@@ -9,7 +9,8 @@ from typing import cast
 
 import numpy as np
 
-from .._utils import Array, checks
+from .._utils import Array
+from .._utils.blocks import all_finite
 from .program import Column, run
 from .syntax import locating
 from .table import Table
@@ -32,7 +33,7 @@ class ModelFrame:
 
     @cached_property
     def plain_is_finite(self) -> bool:
-        return checks.all_finite(self.plain)
+        return all_finite(self.plain)
 
     @cached_property
     def incomplete(self) -> Array | None:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._utils import Array, checks
+from .._utils.blocks import all_finite
 from .spec import Spec
 from .table import Table, columns_of
 
@@ -30,7 +31,7 @@ def _from_matrix(spec: Spec, newdata: Any) -> Array:
         )
     if spec.raw:
         _require_codes(spec, X)
-    if checks.all_finite(X):
+    if all_finite(X):
         return X
     if np.isinf(X).any():
         row, column = np.argwhere(np.isinf(X))[0]

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._utils import Array, checks
+from .._utils import Array
+from .._utils.blocks import all_finite
 from .._utils.caller import warn
 from .._utils.memory import require_memory
 from .column_stats import ColumnStats, column_stats
@@ -73,7 +74,7 @@ class Training(NamedTuple):
         }
         frame = ModelFrame(evaluated.plain.T[:, kept].T, others)
         X = self.spec.assemble(frame)
-        if X is not frame.plain and not checks.all_finite(X):
+        if X is not frame.plain and not all_finite(X):
             overflows = (np.isinf(X) if self.spec.raw else ~np.isfinite(X)).any(axis=0)
             if overflows.any():
                 column = self.spec.columns[overflows.argmax()]

@@ -8,6 +8,7 @@ from contextlib import nullcontext
 from functools import partial
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from .._utils import Array, checks
@@ -18,6 +19,7 @@ from ..solvers.families import as_shares
 from . import report
 from .answers import interval_frame, predicted, probabilities, shaped
 from .labels import checked_limits
+from .prediction import on_threads
 from .validated import Validated
 
 _SHORT_TYPES = {"m": "mean", "a": "all", "s": "std", "standarddeviation": "std"}
@@ -60,7 +62,8 @@ class Model(Validated):
             from ..data.partitioned import lazy_prediction
 
             return lazy_prediction(self.spec, newdata, function, row_axis)
-        return function(*design_and_offset(self.spec, newdata), index_of(newdata))
+        with on_threads(newdata.size if isinstance(newdata, pd.DataFrame | np.ndarray) else 0):
+            return function(*design_and_offset(self.spec, newdata), index_of(newdata))
 
     def predict(
         self,

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from functools import reduce
+from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -102,7 +104,7 @@ def weighted_sum(fits: Sequence[Fit], weights: Array, X: Any) -> Array:
     kept = np.flatnonzero(weights).tolist() or [0]
 
     def combine(outputs: Iterator[Array], block: slice) -> Any:
-        return sum(weights[member] * output for member, output in zip(kept, outputs))
+        return reduce(iadd, (weights[member] * output for member, output in zip(kept, outputs)))
 
     return _fill(
         np.empty((X.shape[0], fits[0].targets)),
