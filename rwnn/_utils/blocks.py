@@ -60,7 +60,7 @@ def add(left: Any, right: Any) -> Any:
 
 
 def all_finite(matrix: Array) -> bool:
-    """Whether a matrix has no missing or infinite value. A large one is read on the current call's threads."""
-    lines = matrix.T if matrix.flags.f_contiguous else matrix
-    parts = np.array_split(lines, 1 + min(matrix.size // _USUAL_VALUES, len(lines)))
-    return all(list(ordered_map(checks.all_finite, parts, len(parts))))
+    """Whether a matrix has no missing or infinite value. A large one is read on several threads."""
+    if matrix.size <= _USUAL_VALUES:
+        return checks.all_finite(matrix)
+    return all(list(map_blocks(lambda block: checks.all_finite(matrix[block]), *matrix.shape)))

@@ -96,11 +96,15 @@ class Rows:
         return with_response(self.input_hashes, self.y)
 
     def __getitem__(self, index: slice | Array) -> Rows:
+        """The rows in a slice, or at positions from 0 to `count - 1`."""
+
         def taken(part: Any) -> Any:
             if isinstance(index, slice) or not isinstance(part, np.ndarray):
                 return None if part is None else part[index]
-            # Taking along the contiguous axis is several times faster than indexing.
-            return part.T.take(index, -1).T if part.flags.f_contiguous else part.take(index, 0)
+            # Taking along the contiguous axis, unchecked, is several times faster than indexing.
+            if part.flags.f_contiguous:
+                return part.T.take(index, -1, mode="clip").T
+            return part.take(index, 0)
 
         return Rows(*map(taken, (self.X, self.y, self.weights, self.fold, self.groups, self.offset)))
 
