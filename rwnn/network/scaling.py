@@ -75,7 +75,7 @@ def _summarised(block: Rows) -> tuple[Moments, _Range]:
         # Measured from one of their own values, the columns' squares can be summed in a single pass.
         shifted = np.subtract(columns, first[:, None], order="C")
         weighted = shifted if block.weights is None else shifted * weights
-        mean, squares = shifted @ weights / weight, np.vecdot(shifted, weighted)
+        mean, squares = weighted.sum(axis=1) / weight, np.einsum("ij,ij->i", shifted, weighted)
         moments = Moments(weight, first + mean, np.maximum(squares - weight * mean**2, 0))
         return moments, _Range(first + shifted.min(axis=1), first + shifted.max(axis=1))
 
