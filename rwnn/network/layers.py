@@ -47,7 +47,7 @@ class Layer:
         `signal` is (1 + inputs, rows) and starts with a row of ones, so one product also adds the bias.
         """
         if self.activation == RAMPS:
-            out[:] = self._ramps.apply(signal[1:].astype(np.float32))
+            self._ramps.apply(signal[1:].astype(np.float32), out)
             return
         # One memory order makes the rounding the same however the weights were made.
         weights = np.ascontiguousarray(self.weights.T, out.dtype)

@@ -32,12 +32,13 @@ class RampLayer:
         values /= (self.ends - self.starts)[:, None]
         return values.clip(0, 1, out=values)
 
-    def apply(self, inputs: Array) -> Array:
-        """From (inputs, rows) to (neurons, rows)."""
+    def apply(self, inputs: Array, out: Array | None = None) -> Array:
+        """From (inputs, rows) to (neurons, rows), which are written into `out` if that is given."""
         # With the deepest neurons first, each further factor multiplies a leading slice.
         order = np.argsort((self.products < 0).sum(axis=1), kind="stable")
         factors = [column[column >= 0] for column in self.products[order].T]
-        out = np.empty((len(order), inputs.shape[1]), inputs.dtype)
+        if out is None:
+            out = np.empty((len(order), inputs.shape[1]), inputs.dtype)
         for start in range(0, inputs.shape[1], _STRIP_ROWS):
             ramps = self.ramps(inputs[:, start : start + _STRIP_ROWS])
             values = np.ones((len(order), ramps.shape[1]), inputs.dtype)
