@@ -8,7 +8,7 @@ current = {"r_compat": False}
 
 
 def set_options(*, r_compat: bool | None = None, **unknown: object) -> dict[str, bool]:
-    """Change the defaults of every later fit.
+    """Change the defaults of later fits, except those of `auto_rwnn` and the estimators.
 
     Parameters
     ----------

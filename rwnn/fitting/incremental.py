@@ -59,7 +59,7 @@ def extended(fits: Sequence[Fit], state: IncrementalState, batch: Rows) -> tuple
         new = list(ordered_map(refitted, range(len(fits)), len(fits), threaded))
         return new, IncrementalState.of(new, rows, state.lambda_, by_class)
     sample = old + RowSample.of_batch(batch, KEPT_ROWS, by_class, old.count)
-    plan = Plan.of_sample(sample) if is_searched and objectives[0].family is None else None
+    plan = Plan.of_sample(sample, width) if is_searched and objectives[0].family is None else None
 
     def updated(member: int) -> Fit:
         fit, objective, earlier = fits[member], objectives[member], state.factor(member)
@@ -69,7 +69,7 @@ def extended(fits: Sequence[Fit], state: IncrementalState, batch: Rows) -> tuple
         if plan is not None:
             # Folds need rows, so where the plan has any, the sample chooses lambda.
             on_sample = plan.folds and Search(Problem.of(fit.network, objective, sample.rows), plan)
-            objective = replace(objective, lambda_=on_sample.curve().best if on_sample else None)
+            objective = replace(objective, lambda_=on_sample.curve.best if on_sample else None)
         grown = replace(state, sample=sample, summaries=(factor,))
         return solve(grown.problem(0, replace(fit, objective=objective)), plan, keep_summary=True)
 

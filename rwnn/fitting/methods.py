@@ -30,6 +30,7 @@ from ..solvers.summaries import QRFactor
 from ..validation.plan import MANY_ROWS, Plan
 from ..validation.search import solve
 from ..validation.units import UnitFolds
+from .nearly_linear import fit_network, for_members
 from .settings import Settings, response_scales
 
 Result = TypeVar("Result")
@@ -45,9 +46,7 @@ class Method(NamedTuple):
 
 
 def _single(settings: Settings, rows: RowSet) -> tuple[list[Fit], Array]:
-    settings = settings.for_rows(rows)
-    network = settings.network(settings.draw(rows.inputs), rows)
-    return [settings.fit(network, rows, keep_summary=True)], np.ones(1)
+    return [fit_network(settings.for_rows(rows), rows)], np.ones(1)
 
 
 def _bootstrap(rows: RowSet) -> tuple[Array, Array]:
@@ -67,7 +66,7 @@ def _each_member(
 
 def _bag(settings: Settings, rows: RowSet, B: int) -> tuple[list[Fit], Array]:
     """B networks, each fitted on its own bootstrap sample, with equal weights."""
-    settings = settings.for_rows(rows, B)
+    settings = for_members(settings.for_rows(rows, B), rows)
 
     def draw() -> tuple[Array, Array, RandomWeights]:
         return *_bootstrap(rows), settings.draw(rows.inputs, r_takes_a_third=True)
@@ -95,7 +94,7 @@ def _boost(settings: Settings, rows: RowSet, B: int, epsilon: float) -> tuple[li
 
 def _even_stack(settings: Settings, rows: RowSet, B: int) -> tuple[list[Fit], Array]:
     """B networks, each fitted on all the rows, with equal weights."""
-    settings = settings.for_rows(rows, B)
+    settings = for_members(settings.for_rows(rows, B), rows)
 
     def member(weights: RandomWeights) -> Fit:
         return settings.fit(settings.network(weights, rows), rows)
@@ -107,7 +106,7 @@ def _even_stack(settings: Settings, rows: RowSet, B: int) -> tuple[list[Fit], Ar
 def _optimised_stack(settings: Settings, rows: RowSet, B: int, folds: int) -> tuple[list[Fit], Array]:
     """A stack whose weights minimise the squared error of its members' cross-validated predictions."""
     settings.require_estimates("an optimised stack")
-    settings = settings.for_rows(rows, B)
+    settings = for_members(settings.for_rows(rows, B), rows)
     checks.whole("folds", folds, 2, rows.count)
     width = 1 + rows.inputs + sum(settings.n_hidden) + rows.targets
     size = folds * width * (4 * width + B * rows.targets) + 4 * B * B
@@ -150,7 +149,8 @@ def _ensemble_deep(settings: Settings, rows: RowSet) -> tuple[list[Fit], Array]:
     """One pass through the deep network gives the summaries of all its members."""
     if (settings.control.given or {}).get("combine_hidden"):
         warn("combine_hidden=True is ignored: each member of an ensemble deep network sees one layer.")
-    settings = settings.for_rows(rows, layer_by_layer=True)
+    settings = settings._replace(control=replace(settings.control, combine_hidden=False))
+    settings = for_members(settings.for_rows(rows, layer_by_layer=True), rows)
     deep = replace(settings.network(settings.draw(rows.inputs), rows), combine_hidden=True)
     networks = [deep.up_to(depth + 1, deep.combine_input) for depth in range(len(deep.layers))]
     weights = np.full(len(networks), 1 / len(networks))

@@ -99,9 +99,10 @@ class Settings(NamedTuple):
             checked_family(family),
             tuned=second is None,
         )
-        pretraining = (
-            None if method is None else Objective(method, first, False, False, r_compat, checked.dtype)
-        )
+        is_ours = second is None and (lambda_ is None or len(checks.entries(lambda_)) == 1)
+        pretraining = None
+        if method is not None:
+            pretraining = Objective(method, first, False, False, r_compat, checked.dtype, tuned=is_ours)
         return Settings(checked, sizes, distribution(checked), objective, pretraining)
 
     def require_estimates(self, ensemble: str) -> None:
@@ -141,7 +142,11 @@ class Settings(NamedTuple):
             plan = Plan.of(rows, columns, objective.is_l1)
             if objective.is_l1 and objective.lambda_ is None and rows.targets > 1 and not plan.are_classes:
                 objective = replace(objective, penalty_scales=response_scales(rows))
-        return self._replace(objective=objective, scaling=scaling, plan=plan)
+        pretraining = self.pretraining
+        if pretraining and pretraining.tuned and plan is not None:
+            # The default penalty is meant for weights of 1. Beside small ones it would silence every neuron.
+            pretraining = replace(pretraining, lambda_=min(1.0, float(plan.sample.row_weights.mean())))
+        return self._replace(objective=objective, pretraining=pretraining, scaling=scaling, plan=plan)
 
     def draw(self, inputs: int, r_takes_a_third: bool = False) -> RandomWeights:
         """Draw one network's weights. In R, bagged and stacked members see a third of the inputs."""

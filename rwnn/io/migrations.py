@@ -37,6 +37,8 @@ def _from_2_to_3(entry: dict[str, Any]) -> None:
         entry["fields"].update(fallback=None, response_range=None)
     elif entry["record"] == "Calibration":
         entry["fields"].update(fallback=None, for_new_subjects=None)
+    elif entry["record"] == "Support":
+        entry["fields"].update(trend=0.0)
 
 
 # The step that changes one record in place, by the version that it starts from.

@@ -80,7 +80,7 @@ RECORDS: dict[str, dict[str, str]] = {
     "Version1Calibration": {"error": "array", "half_widths": "array|null", "slopes": "array|null"},
     "Intervals": _arrays("columns fill sources knots slopes intercepts multipliers")
     | {"highest_level": "float", "floor": "float", "support": "Support"},
-    "Support": _arrays("columns centres box whitening"),
+    "Support": _arrays("columns centres box whitening") | {"trend": "float"},
     "Probabilities": {"are_logits": "bool"} | _arrays("shares intercepts slopes columns limits coefficients"),
     "Spec": {
         "formula": "str",

@@ -141,8 +141,9 @@ class Model(Validated):
         return self._on_rows(newdata, function)
 
     def predict_proba(self, newdata: Any = None) -> Any:
-        """Class probabilities, calibrated on held-out scores; or with ``family="binomial"``, the model's own.
+        """Class probabilities, calibrated on held-out scores.
 
+        Those of `rwnn` with ``family="binomial"`` are the model's own.
         ``predict(class_="classify")`` goes by the scores, as R does, and so may differ near a boundary.
 
         Parameters
@@ -179,7 +180,7 @@ class Model(Validated):
         return shaped(self._means(data.X, data.offset))
 
     def residuals(self) -> Array:
-        """The training responses minus `fitted`; for classes, of the +1 and -1 codes.
+        """The training responses minus `fitted`. Classes are coded +1 and -1, or 1 and 0 if binomial.
 
         Examples
         --------
@@ -316,7 +317,8 @@ def predict(
         The model.
     newdata : frame, dict of columns or matrix, optional
         Columns are matched by name; a matrix has the columns of the design. Left out, the training
-        rows. A row with a missing value gives NaN. A Dask frame gives a lazy Dask array.
+        rows. A row with a missing value gives NaN, except from `auto_rwnn`. A Dask frame gives a lazy
+        Dask array.
     type : {"mean", "std", "all"}, default "mean"
         For an ensemble: the members' weighted sum, their standard deviation, or each member's
         prediction along a first axis.

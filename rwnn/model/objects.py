@@ -196,7 +196,7 @@ def network_fields(fit: Fit) -> dict[str, Any]:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ERWNN(Model):
-    """An ensemble of networks, as `bag_rwnn`, `boost_rwnn`, `stack_rwnn` and `ed_rwnn` return it.
+    """An ensemble of networks, from `auto_rwnn`, `bag_rwnn`, `boost_rwnn`, `stack_rwnn` or `ed_rwnn`.
 
     Attributes
     ----------

@@ -13,7 +13,9 @@ _PERIODS = (1.0, 7.0, 365.2425)  # A date also gives its time of day, weekday an
 _KNEE = 1.5  # Tails bend at this many mean absolute deviations from the median.
 _MAX_DUMMIES = 200
 FEW_LEVELS = 8  # Up to this many, dummies alone describe a factor.
-_MIN_LEVEL_ROWS = 15  # In a rarer level, a dummy beside out-of-fold means would give the response away.
+# A level needs this many rows to get a dummy. In a rarer one, the dummy and the out-of-fold means together
+# would let the model recover a row's own response.
+_MIN_LEVEL_ROWS = 15
 
 
 @dataclass(frozen=True, eq=False)

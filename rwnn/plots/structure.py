@@ -71,7 +71,7 @@ def lambda_curve(model: Model, ax: Any, member: int = 0) -> None:
     rows = heldout.as_drawn(all_rows, network.bootstrap).without_weightless()
     plan = Plan.of(all_rows, fit.network.width, fit.objective.lnorm == "l1")
     if fit.objective.family in (None, "gaussian"):
-        curve = Search(Problem.of(fit.network, fit.objective, working_rows(fit, rows)), plan).curve()
+        curve = Search(Problem.of(fit.network, fit.objective, working_rows(fit, rows)), plan).curve
         errors, quantity = (
             np.sqrt(curve.errors.mean(axis=1)),
             "RMSE of the class scores" if model.classes else "RMSE",

@@ -37,7 +37,8 @@ def _events(family: str | None, rows: Rows) -> float:
 def _outnumbers_events(fit: Fit, rows: Rows, events: float) -> bool:
     """Whether the fit has too many effective weights for so few events.
 
-    It can then fence off each event. One scoring step does not undo that, so its held-out error looks small.
+    It can then separate each event from the other rows. Approximate leave-one-out takes only one scoring
+    step, which does not undo that, and so underestimates the error.
     """
     most = 1 + events / _EVENTS_PER_WEIGHT
     if fit.network.width <= most:
@@ -65,7 +66,7 @@ def deviance_path(
     rows = replace(rows, fold=plan.folds(rows) if plan.folds else plan.units.ids(rows) % FOLDS)
     family, fit = family_of(objective.family), constant_fit(network, replace(objective, lambda_=0), rows)
     problem = working_problem(fit, rows)
-    first = Search(problem, plan).curve()
+    first = Search(problem, plan).curve
     # The first step's weights are far from the last, so its grid may end too early.
     lambdas = lambda_grid(first.lambdas[0], 1e-11 * first.lambdas[0])[::2]
     middle = int(np.abs(np.log(lambdas / first.best)).argmin())
@@ -98,7 +99,7 @@ def solve_family(network: Network, objective: Objective, rows: RowSet, plan: Pla
     start = constant_fit(network, objective, rows)
     if objective.lambda_ is None and plan is not None:
         if objective.family == "gaussian":
-            best = Search(working_problem(start, rows), plan).curve().best
+            best = Search(working_problem(start, rows), plan).curve.best
             start = replace(start, objective=replace(objective, lambda_=best))
         else:
             # Few rows, or folds, give a rough curve.

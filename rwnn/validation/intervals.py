@@ -3,6 +3,7 @@
 The interval is [fit - d(x) c_0 s_0(x), fit + d(x) c_1 s_1(x)]. The logarithms of the tails' scales s are
 additive and piecewise linear in the prediction and a few inputs. The multipliers c come from one conformal
 quantile of the cross-fitted, scaled residuals, and d >= 1 grows with the distance from the training data.
+Beyond an input's training range, both sides also get room for a trend to go on.
 """
 
 from __future__ import annotations
@@ -37,7 +38,7 @@ _TAIL = 0.05  # The scales aim at this share of misses on each side.
 _DENSITY = 0.2  # The typical density of a log residual at that quantile.
 _SMOOTHING = 0.5  # A miss counts in part over this range of the log residual.
 _PLAINLY_NON_NEGATIVE = 20  # This many units without a negative response make zero a floor.
-_SKEW_UNITS = 100  # With this many units, the intercepts have half of their full prior variance.
+_SKEW_UNITS = 100  # For n units, the prior variance of each tail's intercept shrinks by n / (n + this).
 _PRIOR_INDEX, _PRIOR_MISSES = 0.3, 20  # Each tail index is shrunk as if by this many imagined misses.
 
 
@@ -64,14 +65,15 @@ class Intervals:
             multipliers = self.multipliers[:, [np.searchsorted(LEVELS, level - 1e-12)]]
             for start in range(0, len(fit), ROWS_AT_ONCE):
                 rows = slice(start, start + ROWS_AT_ONCE)
-                widths[:, rows] = multipliers * self._scales(X[rows], fit[rows])
+                factor, addition = self.support.inflation(X[rows], fit[rows])
+                widths[:, rows] = multipliers * self._scales(X[rows], fit[rows]) * factor + addition
         with np.errstate(invalid="ignore"):  # An infinite prediction has no bound on its other side.
             return np.maximum(fit - widths[0], self.floor), fit + widths[1]
 
     def _scales(self, X: Array, fit: Array) -> Array:
         ramps = np.vstack([fit, filled(X, self.columns, self.fill)])[self.sources]
         ramps.clip(*self.knots[:, :, None], out=ramps)
-        return np.exp(self.slopes @ ramps + self.intercepts[:, None]) * self.support.inflation(X, fit)
+        return np.exp(self.slopes @ ramps + self.intercepts[:, None])
 
     def is_consistent(self, inputs: int) -> bool:
         """Whether the arrays fit each other and a design of `inputs` columns."""

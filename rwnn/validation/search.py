@@ -24,10 +24,10 @@ from .units import UnitFolds
 # Counting each non-zero weight as 1.4 keeps the lasso's search from running into interpolation.
 _L1_INFLATION = 1.4
 _L1_PATIENCE = 4
-# Where subjects are only suspected, leave-one-out keeps this share of the say.
-_ROWS_SHARE = 0.2
 # Made-up rows stray from curved data, so this much extra leverage at them is no sign of a wild fit.
 _HARMLESS_LEVERAGE = 0.02
+# On a grid they can fall in cells that never occur, so only a fit that is wild in an empty cell is ruled out.
+_HARMLESS_ON_GRID = 0.3
 
 
 class Curve(NamedTuple):
@@ -62,6 +62,7 @@ class Search:
 
     def __init__(self, problem: Problem, plan: Plan) -> None:
         self.plan, self._folds = plan, None
+        self._curve: Curve | None = None
         if plan.folds is not None and plan.folds.count > 1 and problem.rows is not None:
             self._folds = FoldSummaries(problem.regression, problem.rows, plan.folds.count, plan.folds)
             problem = Problem(problem.regression, problem.objective, problem.rows, self._folds.whole)
@@ -98,13 +99,15 @@ class Search:
         return (np.tensordot(contrasts, self._folds.each("factor")[fold].matrix.T, 1) ** 2).sum(axis=-1)
 
     def _combined(self, by_rows: Array, by_folds: Array) -> Array:
-        return by_folds if self._uses_only_folds else _ROWS_SHARE * by_rows + (1 - _ROWS_SHARE) * by_folds
+        share = self.plan.folds_share
+        return by_folds if self._uses_only_folds else (1 - share) * by_rows + share * by_folds
 
     def _criterion(self, squares: Array, variances: Array, odds: Array) -> Array:
         """One number per lambda from the squared errors (lambdas, targets), each response on its own scale.
 
-        With few rows, a flexible fit often has the lowest error by luck. So the error is multiplied by a
-        power of ``1 + odds``, the mean of ``1 / (1 - leverage)``, which falls with the root of their number.
+        With few rows, a flexible fit often has the lowest error by luck. So the error is multiplied by
+        ``(1 + odds) ** (4 / sqrt(n))``, for n independent units. `odds` is the mean of ``h / (1 - h)`` over
+        the leverages h.
         """
         scales = (
             np.ones(len(variances)) if self.plan.are_classes else np.where(variances > 0, variances, np.inf)
@@ -160,7 +163,8 @@ class Search:
             features = self.problem.regression.network.features(self.plan.between)
             pick = self.problem.regression.pick
             between = spectrum.leverages(features if pick is None else features[pick], lambdas).mean(axis=1)
-            is_undetermined = between > variance + (1 + _HARMLESS_LEVERAGE * self._units) / spectrum.weight
+            harmless = _HARMLESS_ON_GRID if self.plan.units.kind == "grid" else _HARMLESS_LEVERAGE
+            is_undetermined = between > variance + (1 + harmless * self._units) / spectrum.weight
             criterion[1:][is_undetermined[1:]] = np.inf
         return Curve(lambdas, squares / spectrum.weight, criterion)
 
@@ -215,8 +219,22 @@ class Search:
                 break
         return Curve(lambdas[: len(errors)], np.array(errors) / (small.weight or 1), np.array(criterion))
 
+    @property
     def curve(self) -> Curve:
-        return self._lasso() if self.problem.objective.lnorm == "l1" else self._ridge()
+        """The held-out errors along the grid, which are worked out on first use."""
+        if self._curve is None:
+            self._curve = self._lasso() if self.problem.objective.lnorm == "l1" else self._ridge()
+        return self._curve
+
+    def best_fit(self, keep_summary: bool = False) -> Fit:
+        """The fit at the best lambda."""
+        curve = self.curve
+        if curve.best < 10 * NO_PENALTY and curve.lambdas[0] < 1e4 * NO_PENALTY and curve.criterion.min() > 0:
+            warn(
+                f"The best lambda is below {NO_PENALTY:g}, the least there is, because the inputs, the "
+                "response or the weights are tiny. Rescale them."
+            )
+        return self.problem.solve(curve.best, keep_summary)
 
 
 def solve(problem: Problem, plan: Plan | None, keep_summary: bool = False) -> Fit:
@@ -224,11 +242,4 @@ def solve(problem: Problem, plan: Plan | None, keep_summary: bool = False) -> Fi
     if problem.objective.lambda_ is not None:
         return problem.solve(problem.objective.lambda_, keep_summary)
     assert plan is not None
-    search = Search(problem, plan)
-    curve = search.curve()
-    if curve.best < 10 * NO_PENALTY and curve.lambdas[0] < 1e4 * NO_PENALTY and curve.criterion.min() > 0:
-        warn(
-            f"The best lambda is below {NO_PENALTY:g}, the least there is, because the inputs, the "
-            "response or the weights are tiny. Rescale them."
-        )
-    return search.problem.solve(curve.best, keep_summary)
+    return Search(problem, plan).best_fit(keep_summary)

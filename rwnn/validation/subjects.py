@@ -31,7 +31,7 @@ _MOSTLY = 0.8
 
 @dataclass(frozen=True, eq=False)
 class ColumnFolds:
-    """Folds that take turns at ranges of one column, or at the combinations of values of several."""
+    """Bins of one column, or of a hash of several. Bin k goes to fold k mod `count`."""
 
     columns: Array
     edges: Array
@@ -43,7 +43,7 @@ class ColumnFolds:
 
 @dataclass(frozen=True, eq=False)
 class ClusterFolds:
-    """Folds that take turns at clusters. A row joins the nearest of the `centres`, (clusters, columns)."""
+    """A row joins the nearest of the `centres`, (clusters, columns). Cluster k is in fold k mod `count`."""
 
     columns: Array
     scaling: Scaling

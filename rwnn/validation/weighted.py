@@ -83,9 +83,15 @@ class Support:
     centres: Array  # (1 + watched,) the means of the prediction and of those inputs
     box: Array  # (2, 1 + watched) the middles of their ranges, measured from the means, and the half-widths
     whitening: Array  # (watched, watched) takes centred inputs to where the ellipsoid is the unit ball
+    trend: float  # half the range of the predictions; 0 in files before version 3
 
-    def inflation(self, X: Array, fit: Array) -> Array:
-        """The factor, (rows,), that is 1 inside both shapes and grows linearly far outside either."""
+    def inflation(self, X: Array, fit: Array) -> tuple[Array, Array]:
+        """What multiplies an interval's widths, and what is then added to them, each (rows,).
+
+        The factor is 1 inside both shapes, and grows linearly far outside either. The addition allows for a
+        trend that goes on where the model no longer follows it. For an input that is k half-ranges outside
+        its box, it is k^2 / sqrt(1 + k^2) times `trend`.
+        """
         values = np.empty((len(self.centres), len(fit)))
         values[0], values[1:] = fit, X.T[self.columns]
         with np.errstate(over="ignore", invalid="ignore"):
@@ -95,8 +101,10 @@ class Support:
             distance = np.einsum("ij,ij->j", whitened, whitened)
             values -= self.box[0, :, None]
             values /= self.box[1, :, None]
-            outside = np.maximum(np.abs(values, out=values).max(axis=0) - 1, 0)
-            return np.sqrt(np.fmin(np.maximum(distance, 1) + outside**2, HUGE))
+            beyond = np.fmin(np.abs(values[1:], out=values[1:]).max(axis=0, initial=1) - 1, HUGE)
+            outside = np.maximum(np.abs(values[0]) - 1, beyond)
+            factor = np.sqrt(np.fmin(np.maximum(distance, 1) + outside**2, HUGE))
+            return factor, beyond**2 / np.hypot(1, beyond) * self.trend
 
     def is_consistent(self, inputs: int) -> bool:
         """Whether the arrays fit each other and a design of `inputs` columns."""
@@ -130,4 +138,4 @@ def fit_support(
     whitening = np.linalg.inv(np.linalg.cholesky(correlation)) * ~is_indicator[columns]
     radius = quantiles(((z @ whitening.T) ** 2).sum(axis=1), weights, np.array(0.995)) * (1 + 4 * uncertainty)
     whitening /= np.sqrt(np.maximum(radius, 1)) * np.where(deviation > 0, deviation, np.inf)
-    return Support(columns, centres, box, whitening)
+    return Support(columns, centres, box, whitening, float(high[0] - low[0]) / 2)

@@ -283,3 +283,58 @@ def test_a_curved_surface_is_not_taken_for_subjects(fitter):
     X, y = make_swiss_roll(1200, random_state=0)
     model = fitter("y ~ X", {"X": X[:900], "y": y[:900]}, seed=1)
     assert r2_score(y[900:], model.predict({"X": X[900:]})) > 0.995
+
+
+def nearly_linear(rows, seed):
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(random.gamma(3, size=(rows, 15)) * 100).add_prefix("x")
+    return frame.assign(y=frame @ np.linspace(-1, 1, 15) + random.normal(0, 10, rows))
+
+
+@pytest.mark.parametrize(
+    "fitter",
+    [rw.rwnn, rw.ed_rwnn, partial(rw.bag_rwnn, B=3), partial(rw.stack_rwnn, B=3, optimise=True)],
+    ids=["rwnn", "ed", "bag", "stack"],
+)
+def test_a_linear_response_with_little_noise_is_fitted_as_well_as_by_a_linear_model(fitter):
+    train, test = nearly_linear(400, 1), nearly_linear(1000, 2)
+    model, given = (fitter("y ~ .", train, 50, lambda_, seed=1) for lambda_ in (None, 1e-3))
+    assert rmse(model.predict(test), test.y) < 1.25 * linear_error(train, test)
+    assert rmse(given.predict(test), test.y) > 3 * linear_error(train, test)
+    assert 0.85 < covered(model, test) < 0.95
+    for chosen, usual in zip(*(getattr(own, "models", [own]) for own in (model, given))):
+        assert np.array_equal(chosen.weights.W[0], usual.weights.W[0])  # The trial takes no draws.
+        assert np.allclose(chosen.scaling.scale, 64 * usual.scaling.scale)
+
+
+def test_a_nearly_linear_network_is_the_same_on_dask_and_inputs_shrink_only_where_that_helps():
+    train = nearly_linear(400, 1)
+    model, lazy = (rw.rwnn("y ~ .", data, 50, seed=1) for data in (train, dd.from_pandas(train, 3)))
+    assert np.allclose(lazy.predict(train), model.predict(train), atol=0.01)
+    assert np.allclose(dense_features(model, model.data.X) @ model.weights.beta[:, 0], model.fitted())
+    curved = noisy(400).assign(y=lambda frame: frame.y + 4 * frame.a)
+    chosen, given = (rw.rwnn("y ~ .", curved, 50, lambda_, seed=1) for lambda_ in (None, 1))
+    assert np.array_equal(chosen.scaling.scale, given.scaling.scale)
+
+
+@pytest.mark.parametrize(("rows", "copies"), [(250, 26), (300, 28)])
+def test_many_copies_of_few_rows_are_not_interpolated(rows, copies):
+    model = rw.rwnn("y ~ .", pd.concat([TRAIN[:rows]] * copies), 400, seed=1)
+    assert rmse(model.predict(TEST), TEST.y) < 1.1 * linear_error(TRAIN, TEST)
+
+
+def test_weights_that_add_up_to_one_do_not_silence_an_auto_encoder():
+    plain, small = (
+        rw.ae_rwnn("y ~ .", TRAIN, 30, sample_weight=np.full(300, weight), seed=1) for weight in (1, 1 / 300)
+    )
+    assert np.allclose(small.weights.W[0], plain.weights.W[0], atol=1e-6)
+    assert rmse(small.predict(TEST), TEST.y) < 1.1 * linear_error(TRAIN, TEST)
+
+
+@lone_and_auto
+def test_intervals_leave_room_for_a_trend_that_goes_on(fitter):
+    x = np.arange(200.0)
+    model = fitter("y ~ x", {"x": x, "y": 2 * x + np.random.default_rng(0).normal(size=200)}, seed=1)
+    later = pd.DataFrame({"x": [100, 230, 290, 400, 1000.0]}).assign(y=lambda frame: 2 * frame.x)
+    assert covered(model, later) == 1
+    assert np.ptp(model.predict_interval(later).iloc[0]) < 10

@@ -38,7 +38,7 @@ def test_auto_picks_the_lambda_that_refitting_finds_best(neurons):
     rows = model.data.rows
     lambdas, errors, criterion = Search(
         Problem.of(model._network(), model._fit().objective, rows), Plan.of(rows, 1)
-    ).curve()
+    ).curve
     exact = [
         np.mean((refitted_without_each_row(model, v, np.ones(50)) - model.data.y) ** 2) for v in lambdas[::4]
     ]

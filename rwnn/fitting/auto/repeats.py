@@ -1,7 +1,7 @@
 """Decides what the self-tuning model does about repeated measures that come without `groups=`.
 
-It can learn each subject's own level from that subject's covariates. That is right for more rows of the
-same subjects. A new subject would get the level of some similar one, which can be worse than no model.
+It can learn each subject's own mean from that subject's covariates. That is right for more rows of the
+same subjects. A new subject would get the mean of some similar one, which can be worse than no model.
 """
 
 from __future__ import annotations
@@ -25,9 +25,9 @@ _UNSAFE_ERROR = 1.3  # As a multiple of the response's variance.
 
 
 def _are_unsafe(residuals: Array, correlation: float, subjects: float) -> bool:
-    """Whether borrowing the level of a similar subject could do clearly worse than predicting the mean.
+    """Whether borrowing the mean of a similar subject could do clearly worse than predicting the mean.
 
-    It adds the variance of the subjects' levels to a linear model's error, and more if they are few.
+    It adds the variance of the subjects' means to a linear model's error, and more if they are few.
     """
     return bool(np.mean(residuals**2) * (1 + correlation * (1 + 10 / np.sqrt(subjects))) > _UNSAFE_ERROR)
 
@@ -35,7 +35,8 @@ def _are_unsafe(residuals: Array, correlation: float, subjects: float) -> bool:
 def _subject_columns(rows: Rows, subjects: Subjects) -> Array | None:
     """The columns whose values tell a known subject from a new one, if there are any and that matters.
 
-    They are the column that marks the subjects, and those that seldom vary beside it or tell subjects apart.
+    They start from the marking columns. A column is added if it is nearly constant within their
+    combinations, or if it makes the residuals within a combination clearly more alike.
     """
     marking, residuals = subjects.marking, subjects.residuals
 

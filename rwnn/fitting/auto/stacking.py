@@ -28,7 +28,7 @@ _ENCODED_DIRECTIONS = 4
 _VALIDATION_ROWS = 2000  # Dense members are fitted on just enough folds to hold out this many.
 _DENSE_NEURONS = 250
 _MAX_DENSE_NEURONS = 2000
-_DOUBLING_GAIN = 0.8  # Twice the neurons must promise this share of the least loss.
+_DOUBLING_GAIN = 0.8  # The loss that is projected for twice the neurons must be below this share of the best.
 _PRIOR_ROWS = 20  # The prior of the stack's weights counts as much as this many rows.
 _MIN_WEIGHT = 0.05  # A lighter member is not worth its time.
 
@@ -148,7 +148,8 @@ def _candidates(
     bumps, gradients = draw(bent_inputs, "gaussian", [np.linalg.norm(g, axis=0) for g in gradients])
     directed, gradients = draw(linear_inputs, "gaussian", gradients)
     previous, least = bumps.loss(), min(c.loss(len(few)) for c in (plain, sparse, relu, bumps))
-    # A smooth response repays more neurons. Double them while a like gain again would clearly be the best.
+    # A smooth response repays more neurons. Double them while repeating the last proportional fall in the
+    # loss would clearly beat the best loss so far.
     while directed.loss() ** 2 < _DOUBLING_GAIN * previous * min(least, directed.loss()):
         neurons *= 2
         if neurons > min(_MAX_DENSE_NEURONS, rows / 2):
