@@ -22,6 +22,7 @@ from .settings import Settings, response_scales
 SHRINKAGE = 64
 _MOST_UNEXPLAINED = 0.1  # Shrinking is tried only if a linear model leaves less than this share of y.
 _CLEARLY_BETTER = 0.7  # It must bring the held-out squared error below this share of what it was.
+_ROWS_PER_NEURON = 4
 _TINY_PENALTY = 1e-9  # For each unit of weight. It only keeps collinear inputs from failing.
 
 
@@ -54,14 +55,18 @@ def _search(settings: Settings, drawn: RandomWeights, rows: RowSet) -> Search:
 def _better_scaled(
     settings: Settings, drawn: RandomWeights, rows: RowSet, unexplained: float
 ) -> tuple[Settings, Search]:
-    """The settings under which these weights predict held-out rows best, and their search for lambda."""
-    assert settings.scaling is not None
+    """The settings under which these weights predict held-out rows best, and their search for lambda.
+
+    The trial is made on the plan's sample of the rows, if that is large enough to be fair to the network.
+    """
+    assert settings.scaling is not None and settings.plan is not None
+    if _ROWS_PER_NEURON * sum(settings.n_hidden) <= settings.plan.sample.count < rows.count:
+        rows = settings.plan.sample
     usual = _search(settings, drawn, rows)
     to_beat = _CLEARLY_BETTER * usual.curve.criterion.min()
     if unexplained < to_beat:
-        shrunk = settings._replace(
-            scaling=replace(settings.scaling, scale=SHRINKAGE * settings.scaling.scale)
-        )
+        scaling = replace(settings.scaling, scale=SHRINKAGE * settings.scaling.scale)
+        shrunk = settings._replace(scaling=scaling)
         search = _search(shrunk, drawn, rows)
         if search.curve.criterion.min() < to_beat:
             return shrunk, search
@@ -71,9 +76,11 @@ def _better_scaled(
 def fit_network(settings: Settings, rows: RowSet) -> Fit:
     """Draw and fit one network, on shrunken inputs if that is clearly better."""
     drawn, unexplained = settings.draw(rows.inputs), _unexplained(settings)
-    if np.isinf(unexplained):
-        return settings.fit(settings.network(drawn, rows), rows, keep_summary=True)
-    return _better_scaled(settings, drawn, rows, unexplained)[1].best_fit(keep_summary=True)
+    if np.isfinite(unexplained):
+        settings, search = _better_scaled(settings, drawn, rows, unexplained)
+        if search.problem.count == rows.count:
+            return search.best_fit(keep_summary=True)
+    return settings.fit(settings.network(drawn, rows), rows, keep_summary=True)
 
 
 def for_members(settings: Settings, rows: RowSet) -> Settings:

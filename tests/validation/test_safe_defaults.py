@@ -307,6 +307,13 @@ def test_a_linear_response_with_little_noise_is_fitted_as_well_as_by_a_linear_mo
         assert np.allclose(chosen.scaling.scale, 64 * usual.scaling.scale)
 
 
+def test_a_sample_of_many_rows_shows_that_a_response_is_linear():
+    train, test = nearly_linear(8000, 1), nearly_linear(1000, 2)
+    model = rw.rwnn("y ~ .", train, 50, seed=1)
+    assert rmse(model.predict(test), test.y) < 1.25 * linear_error(train, test)
+    assert abs(model.residuals().mean()) < 1e-4  # The final fit has seen every row.
+
+
 def test_a_nearly_linear_network_is_the_same_on_dask_and_inputs_shrink_only_where_that_helps():
     train = nearly_linear(400, 1)
     model, lazy = (rw.rwnn("y ~ .", data, 50, seed=1) for data in (train, dd.from_pandas(train, 3)))
