@@ -51,6 +51,7 @@ def uses(X, y, frame, path):
     stack = rw.stack_rwnn("y > 0 ~ .", frame, NEURONS, 0.1, B=MEMBERS, seed=1)
     estimator = rw.RWNNRegressor(NEURONS, 0.1).fit(X, y)
     stack.save(path)
+    single.summary()  # Calibration is timed on its own.
     predictions = {
         "predict": single.predict,
         "predict_interval": single.predict_interval,

@@ -10,7 +10,6 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import minimize
 
 from ..._utils import Array
 from ...network.preprocessing import FEW_LEVELS, Preprocessing, fit_factor, fit_scalings
@@ -163,16 +162,18 @@ def _candidates(
 
 def _stack_weights(family: Family, scores: Array, Y: Array, weights: Array, prior: Array) -> Array:
     """The weights on the simplex with the least loss for `scores`, (candidates, targets, rows)."""
+    from scipy.optimize import minimize  # Importing this takes a fifth of a second.
+
     if len(prior) == 1:
         return prior
     least = max(min(family.loss(Y, eta) @ weights for eta in scores), 1e-12)
-    pull = _PRIOR_ROWS / len(weights)
+    shrinkage = _PRIOR_ROWS / len(weights)
 
     def objective(shares: Array) -> tuple[float, Array]:
         eta, excess = np.tensordot(shares, scores, 1), shares - prior
         gradient = -np.tensordot(scores, family.derivatives(Y, eta)[0] * weights, 2)
-        value = family.loss(Y, eta) @ weights / least + pull * excess @ excess
-        return value, gradient / least + 2 * pull * excess
+        value = family.loss(Y, eta) @ weights / least + shrinkage * excess @ excess
+        return value, gradient / least + 2 * shrinkage * excess
 
     # The search starts from the best candidate, since the others can be worse by many orders of magnitude.
     start = min(np.eye(len(prior)), key=lambda shares: objective(shares)[0])
