@@ -99,6 +99,7 @@ class Settings(NamedTuple):
             checked_family(family),
             tuned=second is None,
         )
+        # The auto-encoder's penalty is ours to adapt only if the user gave no number at all.
         is_ours = second is None and (lambda_ is None or len(checks.entries(lambda_)) == 1)
         pretraining = None
         if method is not None:

@@ -67,7 +67,7 @@ class Plan:
     sample: Rows
     units: Units
     folds: UnitFolds | ColumnFolds | ClusterFolds | None
-    between: Array | None  # Made-up inputs between the training rows, (rows, inputs).
+    between: Array  # Made-up inputs between the training rows, (rows, inputs).
     units_per_row: float
     are_classes: bool  # Class scores share one scale, and other responses each have their own.
     folds_share: float = _SUBJECTS_SHARE  # Leave-one-out has the rest, unless the folds are of units.

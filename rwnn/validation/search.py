@@ -158,14 +158,13 @@ class Search:
             hedged = self._combined(squares, _within_noise(parts))
             squares = self._combined(squares, parts.sum(axis=0))
         criterion = self._criterion(hedged, spectrum.target_squares, odds)
-        if self.plan.between is not None:
-            # Between the rows, the fit must be determined as well as it is at a held-out row.
-            features = self.problem.regression.network.features(self.plan.between)
-            pick = self.problem.regression.pick
-            between = spectrum.leverages(features if pick is None else features[pick], lambdas).mean(axis=1)
-            harmless = _HARMLESS_ON_GRID if self.plan.units.kind == "grid" else _HARMLESS_LEVERAGE
-            is_undetermined = between > variance + (1 + harmless * self._units) / spectrum.weight
-            criterion[1:][is_undetermined[1:]] = np.inf
+        # Between the rows, the fit must be determined as well as it is at a held-out row.
+        features = self.problem.regression.network.features(self.plan.between)
+        pick = self.problem.regression.pick
+        between = spectrum.leverages(features if pick is None else features[pick], lambdas).mean(axis=1)
+        harmless = _HARMLESS_ON_GRID if self.plan.units.kind == "grid" else _HARMLESS_LEVERAGE
+        is_undetermined = between > variance + (1 + harmless * self._units) / spectrum.weight
+        criterion[1:][is_undetermined[1:]] = np.inf
         return Curve(lambdas, squares / spectrum.weight, criterion)
 
     def _ridge(self) -> Curve:
