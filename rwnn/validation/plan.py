@@ -57,7 +57,8 @@ def _clustered_share(distinct: Rows, between: Array) -> float:
     rows came in batches, such as litters, and that the next batch may fill an empty cell.
     """
     cells, counts = np.unique(distinct.input_hashes, return_counts=True)
-    return float(np.mean(~np.isin(hashes(between), cells)) - np.count_nonzero(counts == 1) / distinct.count)
+    is_empty = ~np.isin(hashes(between), cells, kind="sort")  # NumPy 2.0's other kind overflows on hashes.
+    return float(is_empty.mean() - np.count_nonzero(counts == 1) / distinct.count)
 
 
 @dataclass(frozen=True, eq=False)
