@@ -96,7 +96,9 @@ class Rows:
         return with_response(self.input_hashes, self.y)
 
     def __getitem__(self, index: slice | Array) -> Rows:
-        """The rows in a slice, or at positions from 0 to `count - 1`."""
+        """The rows in a slice, or at the given positions."""
+        if not isinstance(index, slice):
+            index = np.arange(self.count)[index]  # This checks the positions once, for all the columns.
 
         def taken(part: Any) -> Any:
             if isinstance(index, slice) or not isinstance(part, np.ndarray):

@@ -16,13 +16,14 @@ from ..network.layers import Network
 from ..random import seeded
 from ..solvers.fit import Fit
 from ..solvers.problem import Problem
+from ..validation.calibration import error_of
 from ..validation.search import Search
 from .settings import Settings, response_scales
 
-SHRINKAGE = 64
+_SHRINKAGE = 64
 _MOST_UNEXPLAINED = 0.1  # Shrinking is tried only if a linear model leaves less than this share of y.
 _CLEARLY_BETTER = 0.7  # It must bring the held-out squared error below this share of what it was.
-_ROWS_PER_NEURON = 4
+_ROWS_PER_NEURON = 4  # On fewer rows, a trial would favour the simpler model.
 _TINY_PENALTY = 1e-9  # For each unit of weight. It only keeps collinear inputs from failing.
 
 
@@ -40,10 +41,9 @@ def _unexplained(settings: Settings) -> float:
     is_plain = control.include_estimate and settings.pretraining is None
     if not (is_ridge and is_plain) or plan.are_classes or rows.inputs > 2 * settings.n_hidden[0]:
         return np.inf
-    weights, linear = rows.row_weights, Network(rows.inputs, (), combine_input=True, scaling=scaling)
-    fit = Problem.of(linear, objective, rows).solve(_TINY_PENALTY * weights.sum())
-    residuals = (rows.y - fit.predict(rows.X)) / response_scales(rows)
-    shares = np.average(residuals**2, axis=0, weights=weights)
+    linear = Network(rows.inputs, (), combine_input=True, scaling=scaling)
+    fit = Problem.of(linear, objective, rows).solve(_TINY_PENALTY * rows.row_weights.sum())
+    shares = (error_of(fit.predict(rows.X), rows.y, rows.weights, False) / response_scales(rows)) ** 2
     return float(shares.sum()) if shares.mean() < _MOST_UNEXPLAINED else np.inf
 
 
@@ -65,7 +65,7 @@ def _better_scaled(
     usual = _search(settings, drawn, rows)
     to_beat = _CLEARLY_BETTER * usual.curve.criterion.min()
     if unexplained < to_beat:
-        scaling = replace(settings.scaling, scale=SHRINKAGE * settings.scaling.scale)
+        scaling = replace(settings.scaling, scale=_SHRINKAGE * settings.scaling.scale)
         shrunk = settings._replace(scaling=scaling)
         search = _search(shrunk, drawn, rows)
         if search.curve.criterion.min() < to_beat:
@@ -85,8 +85,8 @@ def fit_network(settings: Settings, rows: RowSet) -> Fit:
 
 def for_members(settings: Settings, rows: RowSet) -> Settings:
     """The settings of an ensemble, with shrunken inputs if those are clearly better for one trial member."""
-    unexplained = _unexplained(settings)
-    if np.isinf(unexplained) or not isinstance(settings.control.rng, str):
+    # A user's own rng may have a stream that we cannot shield from the trial.
+    if not isinstance(settings.control.rng, str) or np.isinf(unexplained := _unexplained(settings)):
         return settings
     with seeded(0):  # The trial must not move the stream that the members are drawn from.
         drawn = settings.draw(rows.inputs)

@@ -123,7 +123,7 @@ class Settings(NamedTuple):
         weights = sum((below + 1) * neurons for below, neurons in zip((rows.inputs, *sizes), sizes))
         weights += control.feed_input * rows.inputs * sum(sizes[1:])
         seen = max(sizes) if layer_by_layer or self.pretraining else sizes[-1]
-        if control.combine_hidden and not layer_by_layer:
+        if control.combine_hidden:
             seen = sum(sizes)
         columns = 1 + rows.inputs * control.combine_input + seen + rows.targets
         solving = 5 * columns * min(columns, rows.count) * control.include_estimate

@@ -21,7 +21,7 @@ SAMPLED_ROWS = 2000
 _ROWS_BETWEEN = 256
 # Where subjects are only suspected, folds that keep them whole give this share of the held-out error.
 _SUBJECTS_SHARE = 0.8
-_LEAST_SHARE = 0.2
+_LEAST_SHARE = 0.2  # A grid's cells get folds only for a larger share than this.
 
 
 def has_many_rows(count: int, features: int) -> bool:

@@ -221,6 +221,7 @@ class Search:
     @property
     def curve(self) -> Curve:
         """The held-out errors along the grid, which are worked out on first use."""
+        # In Python 3.11, `cached_property` has one lock for all instances, and members search in parallel.
         if self._curve is None:
             self._curve = self._lasso() if self.problem.objective.lnorm == "l1" else self._ridge()
         return self._curve
