@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
+from .auto.tuned import auto_rwnn
 from .control import Control, control_rwnn
 from .datasets import example_data
-from .fitting.auto.tuned import auto_rwnn
 from .fitting.ensembles import bag_rwnn, boost_rwnn, ed_rwnn, stack_rwnn
 from .fitting.networks import ae_rwnn, rwnn
 from .io.archive import load

@@ -41,7 +41,7 @@ class Control:
     bias_hidden: tuple[bool, ...]
     bias_output: bool
     activation: tuple[str, ...]
-    combine_input: bool
+    combine_input: bool | None
     combine_hidden: bool
     include_data: bool
     include_estimate: bool
@@ -51,6 +51,7 @@ class Control:
     dtype: str
     r_compat: bool | None
     feed_input: bool = False
+    tuned: bool = False
     # The arguments as the user passed them.
     given: Mapping[str, Any] | None = field(default=None, compare=False, repr=False)
 
@@ -142,7 +143,7 @@ def control_rwnn(
     bias_hidden: bool | Sequence[bool] = True,
     bias_output: bool = True,
     activation: str | Sequence[str] | None = None,
-    combine_input: bool = False,
+    combine_input: bool | None = None,
     combine_hidden: bool = True,
     include_data: bool = True,
     include_estimate: bool = True,
@@ -153,6 +154,7 @@ def control_rwnn(
     dtype: Any = "float64",
     r_compat: bool | None = None,
     feed_input: bool = False,
+    tuned: bool = False,
 ) -> Control:
     """Check the settings for a fitter's `control`. A dict with the same keys works there too.
 
@@ -171,8 +173,9 @@ def control_rwnn(
     activation : str or sequence of str, default "silu"
         One name, or one per layer, of "identity", "bentidentity", "sigmoid", "tanh", "relu", "silu",
         "softplus", "softsign", "sqnl", "gaussian" and "sqrbf".
-    combine_input : bool
-        Whether the inputs are linked directly to the output layer.
+    combine_input : bool, optional
+        Whether the inputs are linked directly to the output layer. Left out, they are linked when lambda is
+        chosen for you and `r_compat` is off, and those links are penalised lightly.
     combine_hidden : bool
         Whether the output layer sees every hidden layer, or only the last.
     include_data : bool
@@ -196,6 +199,9 @@ def control_rwnn(
     feed_input : bool
         Whether every hidden layer also sees the inputs, as in the edRVFL paper that `ed_rwnn` cites. R has
         no such setting.
+    tuned : bool
+        Whether a number in `lambda_` is one that an earlier fit chose. The network is then built as that one
+        was, with its direct links and its clipped inputs, so the same seed gives the same fit.
 
     Returns
     -------
@@ -225,7 +231,7 @@ def control_rwnn(
         _per_layer("bias_hidden", biases, sizes),
         checks.flag("bias_output", bias_output),
         _per_layer("activation", activations, sizes),
-        checks.flag("combine_input", combine_input),
+        None if combine_input is None else checks.flag("combine_input", combine_input),
         checks.flag("combine_hidden", combine_hidden),
         checks.flag("include_data", include_data),
         checks.flag("include_estimate", include_estimate),
@@ -234,6 +240,7 @@ def control_rwnn(
         checks.choice("dtype", dtype, ("float64", "float32")),
         None if r_compat is None else checks.flag("r_compat", r_compat),
         checks.flag("feed_input", feed_input),
+        checks.flag("tuned", tuned),
     )
 
 

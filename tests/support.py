@@ -84,3 +84,8 @@ def peak_bytes(function):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return peak
+
+
+def covered(model, test, level=0.9):
+    bounds = model.predict_interval(test, level)
+    return test.y.between(bounds.lwr, bounds.upr).mean()

@@ -47,3 +47,9 @@ class Moments:
     def varies(self, spread: Array) -> Array:
         """Which standard deviations are more than the rounding of their means."""
         return spread > 16 * np.finfo(np.float64).eps * np.abs(self.mean)
+
+
+def has_two_values(columns: Array) -> Array:
+    """Which columns, laid out (columns, rows), have at most two values besides NaN."""
+    low, high = (extreme.reduce(columns, axis=1, keepdims=True) for extreme in (np.fmin, np.fmax))
+    return np.asarray(~((low < columns) & (columns < high)).any(axis=1))

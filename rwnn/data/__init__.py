@@ -1,1 +1,1 @@
-"""Training rows: in memory, in Dask partitions, and the ways in which they repeat."""
+"""Training rows: in memory, in Dask partitions, sampled, and held out."""

@@ -11,15 +11,15 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 from scipy import sparse
 
-from .._utils import Array
+from .._utils import Array, Matrix
 from .._utils.blocks import add, map_blocks
 from ..random import Stream
-from .duplicates import hashes, with_response
+from .hashing import hashes, joint_hashes
 
 Sum = TypeVar("Sum")
 
 
-def dense(X: Any) -> Array:
+def dense(X: Matrix) -> Array:
     return X if isinstance(X, np.ndarray) else X.toarray()
 
 
@@ -59,7 +59,7 @@ class RowSet(Protocol):
 class Rows:
     """Rows in memory: the design X (rows, inputs), the targets y (rows, targets), and a value per row."""
 
-    X: Array | sparse.csr_array
+    X: Matrix
     y: Array
     weights: Array | None = None
     fold: Array | None = None
@@ -88,19 +88,21 @@ class Rows:
 
     @cached_property
     def input_hashes(self) -> Array:
-        return hashes(self.X)
+        """A hash of each row's inputs, which a copy in float32 shares."""
+        return hashes(self.X, np.float32)
 
-    @property
+    @cached_property
     def row_hashes(self) -> Array:
-        """A hash of each row's inputs and response together."""
-        return with_response(self.input_hashes, self.y)
+        """A hash of everything that is known of each row but its weight."""
+        others = [part for part in (self.groups, self.offset) if part is not None]
+        return joint_hashes(hashes(self.X), np.column_stack([self.y, *others]))
 
     def __getitem__(self, index: slice | Array) -> Rows:
         """The rows in a slice, or at the given positions."""
         if not isinstance(index, slice):
             index = np.arange(self.count)[index]  # This checks the positions once, for all the columns.
 
-        def taken(part: Any) -> Any:
+        def taken(part: Matrix | None) -> Matrix | None:
             if isinstance(index, slice) or not isinstance(part, np.ndarray):
                 return None if part is None else part[index]
             # Taking along the contiguous axis, unchecked, is several times faster than indexing.
@@ -108,7 +110,8 @@ class Rows:
                 return part.T.take(index, -1, mode="clip").T
             return part.take(index, 0)
 
-        return Rows(*map(taken, (self.X, self.y, self.weights, self.fold, self.groups, self.offset)))
+        parts: list[Any] = [taken(getattr(self, name)) for name in self.__dataclass_fields__]
+        return Rows(*parts)
 
     def weighted(self, weights: Array) -> Rows:
         """These rows with their weights multiplied by `weights`."""

@@ -7,13 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._utils import Array
-from .duplicates import mixed
+from .hashing import position_keys
 from .rows import Rows, RowSet, joined
-
-
-def reservoir_keys(positions: Array) -> Array:
-    """A pseudo-random key for each position."""
-    return mixed(mixed(positions.astype(np.uint64) + 1))
 
 
 def _strata(rows: Rows, count: int) -> Array:
@@ -68,7 +63,7 @@ class RowSample:
         """Keep `size` rows, taking the lowest keys from each stratum in turn."""
         if self.rows.count <= self.size:
             return self
-        keys, strata = reservoir_keys(self.positions), _strata(self.rows, len(self.counts))
+        keys, strata = position_keys(self.positions), _strata(self.rows, len(self.counts))
         candidates, ranks = [], []
         for stratum in np.flatnonzero(self.counts):
             own = np.flatnonzero(strata == stratum)

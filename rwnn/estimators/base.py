@@ -13,21 +13,22 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from .._utils import Array, checks
+from .._utils import Array, Matrix, checks
 from .._utils.parallel import working
+from ..auto.tuned import self_tuned
 from ..control import given_settings
 from ..data.rows import Rows, joined
 from ..fitting import methods
-from ..fitting.auto.tuned import self_tuned
 from ..fitting.incremental import extended
 from ..fitting.settings import Settings
 from ..formula.spec import Spec
 from ..formula.values import Level, Value
-from ..model.objects import ERWNN, METHODS, as_model
-from ..model.parts import Data
+from ..model.base import trained
+from ..model.objects import ERWNN, METHODS, RWNN, as_model
 from ..random import seeded
-from ..solvers.families import checked_response, response_range
+from ..solvers.families import checked_response
 from ..solvers.incremental import KEPT_ROWS, IncrementalState
+from ..trained import Data, Evidence, Trained
 from . import inputs
 
 _DEFAULT_NEURONS = 300
@@ -53,7 +54,7 @@ class NetworkEstimator(BaseEstimator):
     control: Any
     random_state: Any
     n_jobs: int | None
-    model_: Any
+    model_: RWNN | ERWNN
 
     def _set_arguments(self, arguments: dict[str, Any]) -> None:
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
@@ -135,7 +136,7 @@ class NetworkEstimator(BaseEstimator):
         return int(check_random_state(self.random_state).randint(2**31 - 1))
 
     def _rows(
-        self, X: Any, offset: Array | None, y: Any, sample_weight: Any, reset: bool, classes: Any = None
+        self, X: Matrix, offset: Array | None, y: Any, sample_weight: Any, reset: bool, classes: Any = None
     ) -> Rows:
         count, weights = X.shape[0], None
         if sample_weight is not None:
@@ -150,25 +151,27 @@ class NetworkEstimator(BaseEstimator):
         rows = Rows(X, targets, weights, offset=offset)
         return checked_response(self.family and self.family.lower(), hasattr(self, "classes_"), rows)
 
-    def _fit_rows(self, rows: Rows, spec: Spec, classes: tuple[Level, ...] | None, expect_more: bool) -> Any:
+    def _fit_rows(
+        self, rows: Rows, spec: Spec, classes: tuple[Level, ...] | None, expect_more: bool
+    ) -> Trained:
         """A new model of these rows, with what it needs to learn from more."""
         settings, method = self._settings(), self._method()
         with seeded(self._seed()), working(type(self).__name__, self.n_jobs):
-            if spec.raw:
+            if self._tunes_itself:
                 return self_tuned(rows, spec, classes, settings.objective.family, keep_state=True)
-            fits, weights = method.fit(settings._replace(expect_more=expect_more), rows)
-            size = KEPT_ROWS if fits[0].summary is not None else max(KEPT_ROWS, rows.count)
-            model = as_model(fits, weights, method.name, spec, classes, None)
-            model._attach(
-                None, IncrementalState.of(fits, rows, settings.objective.lambda_, bool(classes), size)
-            )
-        return model
+            predictor = method.fit(settings._replace(expect_more=expect_more), rows, spec.measured)
+            size = KEPT_ROWS if predictor.fits[0].summary is not None else max(KEPT_ROWS, rows.count)
+            state = IncrementalState.of(predictor.fits, rows, settings.objective.lambda_, bool(classes), size)
+        return Trained(predictor, spec, classes, None, Evidence(state=state))
 
-    def _keep(self, model: Any, variables: dict[str, Value]) -> None:
+    def _keep(self, model: Trained, variables: dict[str, Value]) -> None:
         """Make this the fitted model. If it keeps every row, they are its `data` too."""
-        sample = model._state.sample
+        assert model.evidence.state is not None
+        sample = model.evidence.state.sample
         has_rows = sample.is_complete and isinstance(sample.rows.X, np.ndarray)
-        self.model_ = model._with_data(Data.of(sample.rows, model.classes, variables) if has_rows else None)
+        self.model_ = as_model(
+            replace(model, data=Data.of(sample.rows, model.classes, variables) if has_rows else None)
+        )
 
     def _first_fit(
         self, X: Any, y: Any, sample_weight: Any, groups: Any, classes: Any = None, expect_more: bool = False
@@ -193,41 +196,29 @@ class NetworkEstimator(BaseEstimator):
         return None, ("y",) if targets == 1 else tuple(f"y{k}" for k in range(targets))
 
     def _extend(self, X: Any, y: Any, sample_weight: Any) -> Self:
-        model = self.model_
-        state, rows = model._state, self._rows(*inputs.coded(self, model.spec, X), y, sample_weight, False)
-        rows = rows.without_weightless()
+        model, design, offset = self._design(X)
+        predictor, state = model.predictor, model.evidence.state
+        assert state is not None
+        rows = self._rows(design, offset, y, sample_weight, False).without_weightless()
         checks.matrix("y", rows.y, len(model.outputs))
         if not rows.count:
             return self
         spec = replace(model.spec, rows_used=model.spec.rows_used + rows.count)
-        if spec.raw and state.sample.is_complete:  # With every row at hand, the neurons are chosen again.
+        if predictor.is_self_tuned and state.sample.is_complete:  # The neurons can then be chosen again.
             grown = self._fit_rows(joined(state.sample.rows, rows), spec, model.classes, True)
         else:
             with working(type(self).__name__, self.n_jobs):
-                fits, state = extended(model._fits()[0], state, rows)
-            _, weights, method = model._members()
-            fields = _carried_over(model, rows) if method else {}
-            grown = as_model(fits, weights, method, spec, model.classes, None, **fields)
+                fits, state = extended(predictor.fits, state, rows, spec.measured)
             # Leave-one-out would flatter neurons that the response chose, so those keep their calibration.
-            calibration = model._calibration if spec.raw else None
-            if calibration and fields.get("fallback"):
-                calibration = replace(calibration, fallback=fields["fallback"])
-            grown._attach(calibration, state)
+            evidence = Evidence(model.evidence.calibration if predictor.is_self_tuned else None, state)
+            predictor = replace(predictor, fits=fits, stand_in=None).covering(rows)
+            grown = Trained(predictor, spec, model.classes, None, evidence)
         self._keep(grown, {})
         return self
 
-    def _design(self, X: Any) -> tuple[Any, Array | None]:
+    def _design(self, X: Any) -> tuple[Trained, Matrix, Array | None]:
         check_is_fitted(self)
-        return inputs.coded(self, self.model_.spec, X)
-
-
-def _carried_over(model: ERWNN, batch: Rows) -> dict[str, Any]:
-    """An ensemble's own fields, once it has learned from this batch too."""
-    ends = model.response_range
-    if ends is not None:
-        ends = np.sort(np.vstack([ends, response_range(model.family, batch)]), axis=0)[[0, -1]]
-    fallback = model.fallback and model.fallback.covering(batch.X)
-    return {"inflation": model.inflation, "fallback": fallback, "response_range": ends}
+        return trained(self.model_), *inputs.coded(self, self.model_.spec, X)
 
 
 def _formula(responses: Sequence[str], spec: Spec) -> str:

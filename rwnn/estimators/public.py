@@ -149,9 +149,9 @@ class RWNNRegressor(RegressorMixin, NetworkEstimator):
         >>> rw.RWNNRegressor().fit([[0], [1], [2]], [0, 1, 4]).predict([[1.5]]).shape
         (1,)
         """
-        design, offset = self._design(X)
+        model, design, offset = self._design(X)
         with working("predict", self.n_jobs):
-            predictions = self.model_._means(design, offset)
+            predictions = model.predictor.means(design, offset)
         return predictions[:, 0] if self._is_flat else predictions
 
     def predict_interval(self, X: Any, level: float = 0.9) -> pd.DataFrame:
@@ -162,13 +162,9 @@ class RWNNRegressor(RegressorMixin, NetworkEstimator):
         >>> list(rw.RWNNRegressor().fit([[0], [1], [2]], [0, 1, 4]).predict_interval([[1.5]]))
         ['fit', 'lwr', 'upr']
         """
-        (design, offset), level = self._design(X), checks.number("level", level, 0, 1, strict=True)
-        model = self.model_
-        fits, weights = model._fits()
+        (model, design, offset), level = self._design(X), checks.number("level", level, 0, 1, strict=True)
         with working("predict", self.n_jobs):
-            return interval_frame(
-                fits, weights, model._calibrated(), level, model.outputs, design, offset, index_of(X)
-            )
+            return interval_frame(model, level, design, offset, index_of(X))
 
 
 class RWNNClassifier(ClassifierMixin, NetworkEstimator):
@@ -326,9 +322,9 @@ class RWNNClassifier(ClassifierMixin, NetworkEstimator):
         >>> rw.RWNNClassifier().fit([[0], [1], [5], [6]], [0, 0, 1, 1]).predict_proba([[6]]).shape
         (1, 2)
         """
-        design, _ = self._design(X)
+        model, design, _ = self._design(X)
         with working("predict", self.n_jobs):
-            scores, calibration = self.model_._scores(design), self.model_._known_calibration()
+            scores, calibration = model.predictor.scores(design), model.known_calibration()
             # A single row or group leaves nothing to calibrate on.
             return calibration.probabilities(design, scores) if calibration else softmax(scores, axis=1)
 

@@ -16,11 +16,10 @@ from ..formula.spec import Spec
 from ..formula.table import Table, columns_of
 from ..formula.training import learn
 from ..formula.values import Level
-from ..model.objects import as_model
-from ..model.parts import Data
 from ..random import seeded
 from ..solvers.families import checked_response
 from ..solvers.incremental import IncrementalState
+from ..trained import Data, Evidence, Trained
 from .methods import Method
 from .settings import Settings
 
@@ -94,20 +93,19 @@ class Call(NamedTuple):
         data = Data.of(coded, training.classes, training.variables(table, X, kept) if keep_variables else {})
         return Design(_spec_of(training.spec, coded, training.classes), training.classes, data.rows, data)
 
-    def fit(self, settings: Settings, method: Method) -> Any:
+    def fit(self, settings: Settings, method: Method) -> Trained:
         """The model that `method` fits to the data."""
         keeps_data = settings.control.include_data
         with seeded(self.seed), working(self.name, self.n_jobs, self.progress):
             spec, classes, rows, data = self.design(settings.objective.family, keeps_data)
-            fits, weights = method.fit(settings, rows)
-            model = as_model(fits, weights, method.name, spec, classes, data if keeps_data else None)
-            if data is None and settings.control.include_estimate:
-                # Dask's rows will be gone, so the model is calibrated now, on a sample that is not kept.
-                model._attach(
-                    None, IncrementalState.of(fits, rows, None, bool(classes), _ROWS_CALIBRATED_FROM_DASK)
-                )
-                model._attach(model._known_calibration())
-        return model
+            predictor = method.fit(settings, rows, spec.measured)
+            model = Trained(predictor, spec, classes, data if keeps_data else None)
+            if data is not None or not settings.control.include_estimate:
+                return model
+            # Dask's rows will be gone, so the model is calibrated now, on a sample that is not kept.
+            state = IncrementalState.of(predictor.fits, rows, None, bool(classes), _ROWS_CALIBRATED_FROM_DASK)
+            calibration = replace(model, evidence=Evidence(state=state)).known_calibration()
+            return replace(model, evidence=Evidence(calibration))
 
 
 def _spec_of(spec: Spec, rows: RowSet, classes: tuple[Level, ...] | None) -> Spec:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..model.objects import ERWNN
+from ..model.objects import ERWNN, as_ensemble
 from . import methods
 from .call import Call
 from .networks import ControlLike, Lambda, Layers
@@ -61,9 +61,8 @@ def bag_rwnn(
     """
     fitter = methods.ensemble("bagging", B)
     settings = Settings.of(n_hidden, lambda_, method, control)
-    return Call("bag_rwnn", formula, data, type, groups, sample_weight, seed, n_jobs, progress).fit(
-        settings, fitter
-    )
+    call = Call("bag_rwnn", formula, data, type, groups, sample_weight, seed, n_jobs, progress)
+    return as_ensemble(call.fit(settings, fitter))
 
 
 def boost_rwnn(
@@ -110,9 +109,8 @@ def boost_rwnn(
     """
     fitter = methods.ensemble("boosting", B, epsilon=epsilon)
     settings = Settings.of(n_hidden, lambda_, method, control)
-    return Call("boost_rwnn", formula, data, type, groups, sample_weight, seed, n_jobs, progress).fit(
-        settings, fitter
-    )
+    call = Call("boost_rwnn", formula, data, type, groups, sample_weight, seed, n_jobs, progress)
+    return as_ensemble(call.fit(settings, fitter))
 
 
 def stack_rwnn(
@@ -165,9 +163,8 @@ def stack_rwnn(
     """
     fitter = methods.ensemble("stacking", B, optimise=optimise, folds=folds)
     settings = Settings.of(n_hidden, lambda_, method, control)
-    return Call("stack_rwnn", formula, data, type, groups, sample_weight, seed, n_jobs, progress).fit(
-        settings, fitter
-    )
+    call = Call("stack_rwnn", formula, data, type, groups, sample_weight, seed, n_jobs, progress)
+    return as_ensemble(call.fit(settings, fitter))
 
 
 def ed_rwnn(
@@ -210,6 +207,5 @@ def ed_rwnn(
     [(20,), (20, 15), (20, 15, 10)]
     """
     settings = Settings.of(n_hidden, lambda_, method, control)
-    return Call("ed_rwnn", formula, data, type, groups, sample_weight, seed, n_jobs, progress).fit(
-        settings, methods.ENSEMBLE_DEEP
-    )
+    call = Call("ed_rwnn", formula, data, type, groups, sample_weight, seed, n_jobs, progress)
+    return as_ensemble(call.fit(settings, methods.ENSEMBLE_DEEP))

@@ -7,19 +7,18 @@ from dataclasses import replace
 
 import numpy as np
 
+from .._utils import Array
 from .._utils.parallel import ordered_map, threads_suit_members
+from ..data.holdout import HoldOut
 from ..data.rows import Rows, joined
 from ..data.sample import RowSample
 from ..network.scaling import Scaling
 from ..solvers.fit import Fit
 from ..solvers.incremental import KEPT_ROWS, IncrementalState
-from ..solvers.problem import Problem
 from ..solvers.regression import own_pass
 from ..solvers.reweighting import reweighted, working_problem
 from ..solvers.summaries import QRFactor
-from ..validation.plan import Plan
-from ..validation.search import Search, solve
-from .settings import fit_output_layer
+from ..tuning.rule import fit_output_layer, solve
 
 
 def _approximate_summary(fit: Fit, sample: Rows) -> QRFactor:
@@ -28,20 +27,23 @@ def _approximate_summary(fit: Fit, sample: Rows) -> QRFactor:
     gram = working_problem(fit, sample).summarise("gram")[:width, :width]
     gram = gram + np.diag(penalty + 1e-10 * gram.diagonal() + 1e-12)
     lower = np.linalg.cholesky(gram)
-    targets = np.linalg.solve(lower, gram @ fit.coefficients + penalty[:, None] * fit.coefficients)
+    coefficients = fit.coefficients / fit.network.gains
+    targets = np.linalg.solve(lower, gram @ coefficients + penalty[:, None] * coefficients)
     return QRFactor(np.hstack([lower.T, targets]))
 
 
-def extended(fits: Sequence[Fit], state: IncrementalState, batch: Rows) -> tuple[list[Fit], IncrementalState]:
+def extended(
+    fits: Sequence[Fit], state: IncrementalState, batch: Rows, measured: Array
+) -> tuple[list[Fit], IncrementalState]:
     """The same hidden layers, with output layers that are fitted to the rows so far and to `batch`.
 
     While every row is kept, they are simply fitted again. After that, the batch is added to the summaries.
     Under a family those are the quadratic approximation of the earlier rows' deviance, and lambda stays.
     """
-    if isinstance(scaling := fits[0].network.scaling, Scaling):
+    if isinstance(scaling := fits[0].network.preprocessing, Scaling):
         # The earlier rows lie within the old range, so widening it leaves their summaries right.
         scaling = scaling.covering(batch)
-        fits = [replace(fit, network=replace(fit.network, scaling=scaling)) for fit in fits]
+        fits = [replace(fit, network=replace(fit.network, preprocessing=scaling)) for fit in fits]
     old, width, by_class = state.sample, fits[0].network.width, len(state.sample.counts) > 1
     threaded = threads_suit_members((batch.count + 10 * width) * width)
     objectives = [replace(fit.objective, dtype="float64") for fit in fits]
@@ -50,28 +52,25 @@ def extended(fits: Sequence[Fit], state: IncrementalState, batch: Rows) -> tuple
         state = replace(state, summaries=tuple(_approximate_summary(fit, old.expanded) for fit in fits))
     if not state.summaries:
         rows = joined(old.rows, batch)
-        plan = Plan.of(rows, width) if is_searched else None
+        hold_out = HoldOut.of(rows, measured) if is_searched else None
 
         def refitted(member: int) -> Fit:
             objective = replace(objectives[member], lambda_=None) if is_searched else objectives[member]
-            return fit_output_layer(fits[member].network, objective, rows, plan, keep_summary=True)
+            return fit_output_layer(fits[member].network, objective, rows, hold_out, keep_summary=True)
 
         new = list(ordered_map(refitted, range(len(fits)), len(fits), threaded))
         return new, IncrementalState.of(new, rows, state.lambda_, by_class)
     sample = old + RowSample.of_batch(batch, KEPT_ROWS, by_class, old.count)
-    plan = Plan.of_sample(sample, width) if is_searched and objectives[0].family is None else None
+    hold_out = HoldOut.of_sample(sample, measured) if is_searched else None
 
     def updated(member: int) -> Fit:
         fit, objective, earlier = fits[member], objectives[member], state.factor(member)
         if objective.family is not None:
             return reweighted(replace(fit, objective=objective), batch, earlier=earlier, count=old.count)
         factor = earlier + own_pass(state.regression(fit), batch)("factor")
-        if plan is not None:
-            # Folds need rows, so where the plan has any, the sample chooses lambda.
-            on_sample = plan.folds and Search(Problem.of(fit.network, objective, sample.rows), plan)
-            objective = replace(objective, lambda_=on_sample.curve.best if on_sample else None)
+        objective = replace(objective, lambda_=None) if is_searched else objective
         grown = replace(state, sample=sample, summaries=(factor,))
-        return solve(grown.problem(0, replace(fit, objective=objective)), plan, keep_summary=True)
+        return solve(grown.problem(0, replace(fit, objective=objective)), hold_out, keep_summary=True)
 
     new = list(ordered_map(updated, range(len(fits)), len(fits), threaded))
     return new, replace(

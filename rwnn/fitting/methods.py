@@ -16,10 +16,11 @@ from .._utils import Array, checks
 from .._utils.caller import warn
 from .._utils.memory import require_memory
 from .._utils.parallel import ordered_map, threads_suit_members
+from ..data.holdout import HoldOut
 from ..data.rows import Rows, RowSet
-from ..data.sample import RowSample
 from ..network.draws import RandomWeights
 from ..network.layers import Network
+from ..predictor import Predictor
 from ..random import current
 from ..solvers.boosting import chain
 from ..solvers.fit import Fit
@@ -27,12 +28,10 @@ from ..solvers.problem import Problem
 from ..solvers.regression import FoldSummaries, Regression, shared_pass
 from ..solvers.stacking import simplex_weights
 from ..solvers.summaries import QRFactor
-from ..validation.plan import MANY_ROWS, Plan
-from ..validation.search import solve
-from ..validation.units import UnitFolds
-from .nearly_linear import fit_network, for_members
+from ..tuning.rule import solve
 from .settings import Settings, response_scales
 
+Drawn = TypeVar("Drawn")
 Result = TypeVar("Result")
 # A method gives the fitted networks and their weights in the prediction.
 Fitter = Callable[[Settings, RowSet], tuple[list[Fit], Array]]
@@ -42,11 +41,15 @@ class Method(NamedTuple):
     """A way of fitting, with the name that the model records; a single network has none."""
 
     name: str | None
-    fit: Fitter
+    fitter: Fitter
+
+    def fit(self, settings: Settings, rows: RowSet, measured: Array) -> Predictor:
+        return Predictor(*self.fitter(settings._replace(measured=measured), rows), self.name)
 
 
 def _single(settings: Settings, rows: RowSet) -> tuple[list[Fit], Array]:
-    return [fit_network(settings.for_rows(rows), rows)], np.ones(1)
+    settings = settings.for_rows(rows)
+    return [settings.fit(settings.network(settings.draw(rows.inputs), rows), rows, True)], np.ones(1)
 
 
 def _bootstrap(rows: RowSet) -> tuple[Array, Array]:
@@ -57,7 +60,7 @@ def _bootstrap(rows: RowSet) -> tuple[Array, Array]:
 
 
 def _each_member(
-    settings: Settings, rows: RowSet, B: int, draw: Callable[[], Any], fit: Callable[[Any], Result]
+    settings: Settings, rows: RowSet, B: int, draw: Callable[[], Drawn], fit: Callable[[Drawn], Result]
 ) -> list[Result]:
     """`fit` of what `draw` gives, for each of B members."""
     threaded = isinstance(rows, Rows) and threads_suit_members(rows.count * sum(settings.n_hidden))
@@ -66,7 +69,7 @@ def _each_member(
 
 def _bag(settings: Settings, rows: RowSet, B: int) -> tuple[list[Fit], Array]:
     """B networks, each fitted on its own bootstrap sample, with equal weights."""
-    settings = for_members(settings.for_rows(rows, B), rows)
+    settings = settings.for_rows(rows, B)
 
     def draw() -> tuple[Array, Array, RandomWeights]:
         return *_bootstrap(rows), settings.draw(rows.inputs, r_takes_a_third=True)
@@ -94,7 +97,7 @@ def _boost(settings: Settings, rows: RowSet, B: int, epsilon: float) -> tuple[li
 
 def _even_stack(settings: Settings, rows: RowSet, B: int) -> tuple[list[Fit], Array]:
     """B networks, each fitted on all the rows, with equal weights."""
-    settings = for_members(settings.for_rows(rows, B), rows)
+    settings = settings.for_rows(rows, B)
 
     def member(weights: RandomWeights) -> Fit:
         return settings.fit(settings.network(weights, rows), rows)
@@ -106,27 +109,29 @@ def _even_stack(settings: Settings, rows: RowSet, B: int) -> tuple[list[Fit], Ar
 def _optimised_stack(settings: Settings, rows: RowSet, B: int, folds: int) -> tuple[list[Fit], Array]:
     """A stack whose weights minimise the squared error of its members' cross-validated predictions."""
     settings.require_estimates("an optimised stack")
-    settings = for_members(settings.for_rows(rows, B), rows)
+    settings = settings.for_rows(rows, B)
     checks.whole("folds", folds, 2, rows.count)
     width = 1 + rows.inputs + sum(settings.n_hidden) + rows.targets
     size = folds * width * (4 * width + B * rows.targets) + 4 * B * B
     require_memory(f"folds={folds:,} with B={B:,}", size)
     folded, scales = rows.folded(current(), folds), np.ones(rows.targets)
-    plan, is_as_r = settings.plan or Plan.of(rows, width), settings.objective.r_compat
-    if plan.units.kind == "groups" or not (is_as_r or plan.units.kind in ("rows", "grid")):
-        unit_folds = UnitFolds.of(plan.units, RowSample.of(rows, MANY_ROWS).rows, folds)
-        folded, folds = rows.transform(lambda part: part.in_folds(unit_folds(part))), max(unit_folds.count, 2)
-    if not (is_as_r or plan.are_classes or rows.targets == 1):
+    hold_out, is_as_r = settings.hold_out or HoldOut.of(rows, settings.measured), settings.objective.r_compat
+    # R's folds take rows one by one, which will do unless some must stay together.
+    has_shared_units = len(np.unique(hold_out.keys(hold_out.sample))) < hold_out.sample.count
+    if hold_out.needs_folds or (has_shared_units and not is_as_r):
+        fold_of = hold_out.folds(folds)
+        folded, folds = rows.transform(lambda part: part.in_folds(fold_of(part))), max(fold_of.count, 2)
+    if not (is_as_r or (np.abs(hold_out.sample.y) == 1).all()):  # Class scores share one scale.
         scales = response_scales(rows) / response_scales(rows).max()
-    count = rows.count - rows.count // folds
 
     def member(weights: RandomWeights) -> tuple[Fit, list[Array]]:
         regression = Regression.of(settings.network(weights, folded), settings.objective, folded)
         summaries = FoldSummaries(regression, folded, folds)
-        fit = solve(Problem(regression, settings.objective, folded, summaries.whole), settings.plan)
-        without_each = map(summaries.without, range(folds))
-        problems = (Problem(regression, fit.objective, None, part, count) for part in without_each)
-        return fit, [problem.solve(fit.objective.lambda_ or 0).coefficients for problem in problems]
+        problem = Problem(regression, settings.objective, folded, summaries.whole)
+        fit = solve(problem, settings.hold_out)
+        return fit, [
+            own.solve(fit.objective.lambda_ or 0).coefficients for own in problem.without_each(summaries)
+        ]
 
     draw = partial(settings.draw, rows.inputs, r_takes_a_third=True)
     members = _each_member(settings, folded, B, draw, member)
@@ -150,7 +155,7 @@ def _ensemble_deep(settings: Settings, rows: RowSet) -> tuple[list[Fit], Array]:
     if (settings.control.given or {}).get("combine_hidden"):
         warn("combine_hidden=True is ignored: each member of an ensemble deep network sees one layer.")
     settings = settings._replace(control=replace(settings.control, combine_hidden=False))
-    settings = for_members(settings.for_rows(rows, layer_by_layer=True), rows)
+    settings = settings.for_rows(rows, layer_by_layer=True)
     deep = replace(settings.network(settings.draw(rows.inputs), rows), combine_hidden=True)
     networks = [deep.up_to(depth + 1, deep.combine_input) for depth in range(len(deep.layers))]
     weights = np.full(len(networks), 1 / len(networks))
@@ -159,7 +164,7 @@ def _ensemble_deep(settings: Settings, rows: RowSet) -> tuple[list[Fit], Array]:
 
     regression = Regression.of(deep, settings.objective, rows)
 
-    def members_columns(block: Rows, dtype: Any) -> Iterator[Array]:
+    def members_columns(block: Rows, dtype: type) -> Iterator[Array]:
         Z = regression.weighted(block, dtype)
         shared, targets = Z[: deep.direct_links.stop], Z[deep.width :]
         return (np.concatenate([shared, Z[place], targets]) for place in deep.layer_features)
@@ -169,7 +174,9 @@ def _ensemble_deep(settings: Settings, rows: RowSet) -> tuple[list[Fit], Array]:
     def member(depth: int, network: Network) -> Fit:
         own = replace(regression, network=network)
         return solve(
-            Problem(own, settings.objective, rows, lambda kind: summaries(kind)[depth]), settings.plan, True
+            Problem(own, settings.objective, rows, lambda kind: summaries(kind)[depth]),
+            settings.hold_out,
+            True,
         )
 
     return [member(depth, network) for depth, network in enumerate(networks)], weights

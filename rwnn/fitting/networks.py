@@ -7,7 +7,7 @@ from typing import Any
 
 from .._utils import checks
 from ..control import Control
-from ..model.objects import RWNN
+from ..model.objects import RWNN, as_network
 from . import methods
 from .call import Call
 from .settings import Settings
@@ -44,7 +44,7 @@ def rwnn(
         Neurons per layer. It is required; `auto_rwnn` chooses its own.
     lambda_ : float or "auto", optional
         The penalty on the output weights; 0 is least squares. Left out, it is "auto", which chooses it
-        by held-out error, or with `r_compat` it is R's 0.
+        from the rows, or with `r_compat` it is R's 0.
     type : {"regression", "classification"}, optional
         By default a numeric response is a regression, and any other a classification.
     control : dict or Control, optional
@@ -90,9 +90,8 @@ def rwnn(
     True
     """
     settings = Settings.of(n_hidden, lambda_, None, control, family)
-    return Call("rwnn", formula, data, type, groups, sample_weight, seed, n_jobs, progress).fit(
-        settings, methods.SINGLE
-    )
+    call = Call("rwnn", formula, data, type, groups, sample_weight, seed, n_jobs, progress)
+    return as_network(call.fit(settings, methods.SINGLE))
 
 
 def ae_rwnn(
@@ -136,6 +135,5 @@ def ae_rwnn(
     0.01
     """
     settings = Settings.of(n_hidden, lambda_, checks.choice("method", method, ("l1", "l2")), control)
-    return Call("ae_rwnn", formula, data, type, groups, sample_weight, seed, n_jobs, progress).fit(
-        settings, methods.SINGLE
-    )
+    call = Call("ae_rwnn", formula, data, type, groups, sample_weight, seed, n_jobs, progress)
+    return as_network(call.fit(settings, methods.SINGLE))

@@ -12,6 +12,7 @@ from .._utils import Array, checks
 from .._utils.memory import require_memory
 from .._utils.moments import Moments
 from ..control import Control, control_rwnn, distribution, given_settings, layer_sizes
+from ..data.holdout import HoldOut
 from ..data.rows import RowSet
 from ..network.draws import Distribution, RandomWeights, draw, orthogonalised
 from ..network.layers import Layer, Network
@@ -20,9 +21,10 @@ from ..solvers.families import FAMILIES
 from ..solvers.fit import Fit, Objective
 from ..solvers.problem import Problem
 from ..solvers.regression import Regression
-from ..validation.family_search import solve_family
-from ..validation.plan import Plan
-from ..validation.search import solve
+from ..tuning.rule import fit_output_layer, solve
+
+# Solving for direct links costs the cube of their number, or of the rows' if that is less.
+_MOST_LINKS = 2000
 
 
 def response_scales(rows: RowSet) -> Array:
@@ -35,15 +37,6 @@ def response_scales(rows: RowSet) -> Array:
 
 def checked_family(family: Any) -> str | None:
     return None if family is None else checks.choice("family", family, FAMILIES)
-
-
-def fit_output_layer(
-    network: Network, objective: Objective, rows: RowSet, plan: Plan | None, keep_summary: bool = False
-) -> Fit:
-    """Fit an output layer by least squares or under a family, choosing lambda if that is left open."""
-    if objective.family is not None:
-        return solve_family(network, objective, rows, plan)
-    return solve(Problem.of(network, objective, rows), plan, keep_summary)
 
 
 def _lambdas(lambda_: Any, pretrained: bool, r_compat: bool) -> list[float | None]:
@@ -70,9 +63,11 @@ class Settings(NamedTuple):
     objective: Objective
     pretraining: Objective | None
     expect_more: bool = False  # Whether these rows are only the first batch.
-    # These two are known once there are rows.
+    # The rest is known once there are rows.
+    measured: Array = np.empty(0, np.intp)  # As `Spec.measured`.
     scaling: Scaling | None = None
-    plan: Plan | None = None
+    link_gain: float = 1.0
+    hold_out: HoldOut | None = None
 
     @staticmethod
     def of(n_hidden: Any, lambda_: Any, method: Any, control: Any, family: Any = None) -> Settings:
@@ -97,10 +92,10 @@ class Settings(NamedTuple):
             r_compat,
             checked.dtype,
             checked_family(family),
-            tuned=second is None,
+            tuned=second is None or checked.tuned,
         )
         # The auto-encoder's penalty is ours to adapt only if the user gave no number at all.
-        is_ours = second is None and (lambda_ is None or len(checks.entries(lambda_)) == 1)
+        is_ours = objective.tuned and (lambda_ is None or len(checks.entries(lambda_)) == 1)
         pretraining = None
         if method is not None:
             pretraining = Objective(method, first, False, False, r_compat, checked.dtype, tuned=is_ours)
@@ -125,13 +120,17 @@ class Settings(NamedTuple):
         seen = max(sizes) if layer_by_layer or self.pretraining else sizes[-1]
         if control.combine_hidden:
             seen = sum(sizes)
-        columns = 1 + rows.inputs * control.combine_input + seen + rows.targets
+        objective, link_gain = self.objective, 1.0
+        is_affordable = min(rows.inputs, np.inf if self.expect_more else rows.count) <= max(_MOST_LINKS, seen)
+        if control.combine_input is None and objective.tuned and not objective.r_compat and is_affordable:
+            # Random neurons only approximate a linear function. Each link gets the prior variance of all.
+            control, link_gain = replace(control, combine_input=True), min(seen, 1e18) ** 0.5
+        columns = 1 + rows.inputs * bool(control.combine_input) + seen + rows.targets
         solving = 5 * columns * min(columns, rows.count) * control.include_estimate
         require_memory(
             lambda: f"n_hidden={checks.shown(list(sizes))}" + f" with B={members:,}" * (members > 1),
             (members + 3) * (weights + columns * rows.targets + 1000) + solving,
         )
-        objective, plan = self.objective, None
         # A lambda that we choose is tested only within the rows' range. A linear model is safe beyond it.
         is_curved = any(name != "identity" for name in control.activation[int(objective.r_compat) :])
         scaling = (
@@ -139,15 +138,28 @@ class Settings(NamedTuple):
             if objective.free_constant
             else None
         )
-        if any(own and own.lambda_ is None for own in (objective, self.pretraining)):
-            plan = Plan.of(rows, columns, objective.is_l1)
-            if objective.is_l1 and objective.lambda_ is None and rows.targets > 1 and not plan.are_classes:
-                objective = replace(objective, penalty_scales=response_scales(rows))
-        pretraining = self.pretraining
-        if pretraining and pretraining.tuned and plan is not None:
+        hold_out, pretraining = None, self.pretraining
+        if any(own and own.lambda_ is None for own in (objective, pretraining)):
+            hold_out = HoldOut.of(rows, self.measured)
+        if (
+            objective.lnorm == "l1"
+            and objective.tuned
+            and rows.targets > 1
+            and objective.family != "binomial"
+        ):
+            objective = replace(objective, penalty_scales=response_scales(rows))
+        if pretraining and pretraining.tuned:
             # The default penalty is meant for weights of 1. Beside small ones it would silence every neuron.
-            pretraining = replace(pretraining, lambda_=min(1.0, float(plan.sample.row_weights.mean())))
-        return self._replace(objective=objective, pretraining=pretraining, scaling=scaling, plan=plan)
+            weight = rows.total(lambda block: block.row_weights.sum(), 1)
+            pretraining = replace(pretraining, lambda_=min(1.0, float(weight / rows.count)))
+        return self._replace(
+            control=control,
+            objective=objective,
+            pretraining=pretraining,
+            scaling=scaling,
+            link_gain=link_gain,
+            hold_out=hold_out,
+        )
 
     def draw(self, inputs: int, r_takes_a_third: bool = False) -> RandomWeights:
         """Draw one network's weights. In R, bagged and stacked members see a third of the inputs."""
@@ -173,7 +185,7 @@ class Settings(NamedTuple):
             return Network(
                 rows.inputs,
                 tuple(layers),
-                control.combine_input,
+                bool(control.combine_input),
                 control.combine_hidden,
                 self.scaling,
                 control.feed_input,
@@ -194,21 +206,23 @@ class Settings(NamedTuple):
                     layer.weights[0] = 0
             if self.pretraining:
                 layer = replace(
-                    layer, weights=_pretrained(so_far(), layer, self.pretraining, rows, self.plan)
+                    layer, weights=_pretrained(so_far(), layer, self.pretraining, rows, self.hold_out)
                 )
                 if masked and not r_compat:
                     layer.incoming[drawn.unused_inputs] = 0
             layers.append(layer)
-        return so_far()
+        return replace(so_far(), link_gain=self.link_gain)
 
     def fit(self, network: Network, rows: RowSet, keep_summary: bool = False) -> Fit:
         """Put an output layer on a network, unless `include_estimate` is off."""
         if not self.control.include_estimate:
             return Fit.unestimated(network, self.objective)
-        return fit_output_layer(network, self.objective, rows, self.plan, keep_summary)
+        return fit_output_layer(network, self.objective, rows, self.hold_out, keep_summary)
 
 
-def _pretrained(below: Network, layer: Layer, objective: Objective, rows: RowSet, plan: Plan | None) -> Array:
+def _pretrained(
+    below: Network, layer: Layer, objective: Objective, rows: RowSet, hold_out: HoldOut | None
+) -> Array:
     """Regress the layer's input on its output; the transpose of that decoder is the new layer."""
     network = replace(below, layers=(*below.layers, layer), combine_input=True, combine_hidden=True)
     features = np.arange(network.width)
@@ -216,4 +230,4 @@ def _pretrained(below: Network, layer: Layer, objective: Objective, rows: RowSet
     fed = features[network.direct_links] if network.feed_input and below.layers else features[:0]
     targets = np.concatenate([features[: int(layer.bias)], fed, incoming])
     regression = Regression(network, len(targets), pick=np.concatenate([features[:1], output, targets]))
-    return solve(Problem(regression, objective, rows), plan).coefficients[1:].T
+    return solve(Problem(regression, objective, rows), hold_out).coefficients[1:].T

@@ -87,6 +87,23 @@ class Spec:
         return tuple(counts)
 
     @cached_property
+    def measured(self) -> Array:
+        """The columns of X that are separate measurements, and not factors or terms of earlier ones."""
+        if self._is_numeric:
+            return np.arange(self.width)
+        positions: list[int] = []
+        start, seen = 0, set[str]()
+        for term in self.terms:
+            variables = [self.variables[k] for k, _ in term]
+            read = {c.name: c for v in variables for c in columns_read(v.program) if c.kind == "number"}
+            if all(variable.levels is None for variable in variables):
+                count = sum(len(column.names) or 1 for name, column in read.items() if name not in seen)
+                positions += range(start, start + min(count, self.term_width(term)))
+                seen.update(read)
+            start += self.term_width(term)
+        return np.array(positions, np.intp)
+
+    @cached_property
     def is_date(self) -> tuple[bool, ...]:
         """For each column of X, whether it holds dates or times as days since 1970."""
         return tuple(

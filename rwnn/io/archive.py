@@ -18,7 +18,9 @@ import numpy as np
 from .._utils import Array, checks
 from .._utils.memory import require_memory
 from ..formula.syntax import Mistake
+from ..model.base import Model, trained, with_evidence
 from ..model.objects import ERWNN, RWNN
+from ..trained import Evidence
 from . import consistency
 from .migrations import migrate
 from .r_stream import is_from_r
@@ -40,16 +42,21 @@ _DAMAGE = (
 _DAMAGE_IN_ZIP = (zipfile.BadZipFile, zlib.error, RuntimeError, OSError)
 
 
-def _path(path: Any) -> Path:
+def _path(path: object) -> Path:
     if not isinstance(path, str | os.PathLike):
         raise checks.refusal("path", path, "a string or a Path")
     return Path(path).expanduser()
 
 
-def _without_rows(model: Any) -> Any:
+def _bare(member: RWNN) -> RWNN:
+    return replace(member, data=None, bootstrap=None, parent=None)
+
+
+def _without_rows(model: Model) -> Model:
     if isinstance(model, ERWNN):
-        return replace(model, data=None, models=tuple(map(_without_rows, model.models)))
-    return replace(model, data=None, bootstrap=None, parent=None)
+        return replace(model, data=None, models=tuple(map(_bare, model.models)))
+    assert isinstance(model, RWNN)
+    return _bare(model)
 
 
 def _write(file: IO[bytes], description: dict[str, Any], arrays: list[Array]) -> None:
@@ -64,10 +71,10 @@ def _write(file: IO[bytes], description: dict[str, Any], arrays: list[Array]) ->
     os.fsync(file.fileno())
 
 
-def save(model: Any, path: str | os.PathLike[str], include_data: bool) -> None:
+def save(model: Model, path: str | os.PathLike[str], include_data: bool) -> None:
     target = _path(path).resolve()
     if checks.flag("include_data", include_data):
-        model._stored("save(include_data=True)")
+        trained(model).stored("save(include_data=True)")
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot save to {str(target)!r}: its folder does not exist.")
     if target.is_dir():
@@ -77,7 +84,7 @@ def save(model: Any, path: str | os.PathLike[str], include_data: bool) -> None:
         "format": "rwnn",
         "version": VERSION,
         "model": encoder.encode(model if include_data else _without_rows(model)),
-        "calibration": encoder.encode(model._known_calibration()),
+        "calibration": encoder.encode(trained(model).known_calibration()),
         "records": encoder.records,
         "arrays": [{"shape": array.shape, "integer": array.dtype.kind in "iu"} for array in encoder.arrays],
     }
@@ -126,8 +133,7 @@ def _read(archive: zipfile.ZipFile) -> RWNN | ERWNN:
     model = decoder.decode(description["model"], "RWNN|ERWNN", "model")
     calibration = decoder.decode(description["calibration"], CALIBRATION, "calibration")
     consistency.check(model, calibration)
-    model._attach(calibration)
-    return model
+    return with_evidence(model, Evidence(calibration))
 
 
 def load(path: str | os.PathLike[str]) -> RWNN | ERWNN:

@@ -3,33 +3,33 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from .._utils import checks
+from .._utils import Array, checks
 from ..formula.program import run
 from ..formula.spec import Spec
 from ..formula.values import KINDS
+from ..model.base import trained
 from ..model.objects import ERWNN, METHODS, RWNN
-from ..model.parts import Data
-from ..model.validated import AnyCalibration
-from ..network.fallback import Fallback
 from ..network.preprocessing import Preprocessing
 from ..random import MOST_SKIPPED
-from ..validation.weighted import are_positions
+from ..trained import Data
+from ..uncertainty.calibration import Calibration
+from ..uncertainty.weighted import are_positions
+from .legacy import Fallback, SubjectsCalibration
 
 
-def _require(holds: Any, what: str) -> None:
+def _require(holds: object, what: str) -> None:
     if not holds:
         raise ValueError(f"{what} do not fit the rest of the model")
 
 
-def _has(array: Any, *shape: int) -> bool:
+def _has(array: Array, *shape: int) -> bool:
     return np.shape(array) == shape and checks.all_finite(array)
 
 
-def _is_state(state: Any) -> bool:
+def _is_state(state: Array) -> bool:
     if not (_has(state, 626) and state.dtype.kind == "i" and state.min() >= 0):
         return False
     return bool(state.max() < 2**32 and state[-2] <= 624 and state[-1] <= MOST_SKIPPED)
@@ -49,11 +49,11 @@ def _check_spec(spec: Spec) -> None:
             )
 
 
-def _trial_rows(spec: Spec) -> Any:
+def _trial_rows(spec: Spec) -> Array:
     return np.array([[0.0], [np.nan]]) * np.ones(spec.width)
 
 
-def _check_fallback(fallback: Fallback, model: ERWNN) -> None:
+def _check_fallback(fallback: Fallback, model: RWNN | ERWNN) -> None:
     known = fallback.known
     _require(
         are_positions(fallback.columns, model.spec.width)
@@ -63,11 +63,13 @@ def _check_fallback(fallback: Fallback, model: ERWNN) -> None:
         and (np.diff(known) > 0).all(),
         "the known subjects",
     )
-    _require(_has(fallback.outputs(_trial_rows(model.spec)), 2, len(model.outputs)), "the fallback's arrays")
+    outputs = next(fallback.substituted(_trial_rows(model.spec), iter([np.zeros((2, len(model.outputs)))])))
+    _require(checks.all_finite(outputs), "the fallback's arrays")
 
 
 def _check_member(member: RWNN, model: RWNN | ERWNN) -> None:
-    network, outputs = member._network(), len(model.outputs)
+    (fit,), outputs = trained(member).predictor.fits, len(model.outputs)
+    network = fit.network
     _require(member.spec is model.spec and member.classes == model.classes, "a member's formula and classes")
     _require(member.type == ("classification" if model.classes else "regression"), "the type and the classes")
     _require(member.n_hidden == tuple(layer.neurons for layer in network.layers), "the sizes in n_hidden")
@@ -90,7 +92,7 @@ def _check_member(member: RWNN, model: RWNN | ERWNN) -> None:
     _require(member.penalty_scales is None or _has(member.penalty_scales, outputs), "the penalty's scales")
     if member.weights.beta is not None:
         _require(
-            checks.all_finite(member._fit().coefficients) and len(member._fit().sigma) == outputs,
+            checks.all_finite(fit.coefficients) and len(fit.sigma) == outputs,
             "beta and sigma",
         )
 
@@ -111,7 +113,7 @@ def _check_data(data: Data, model: RWNN | ERWNN) -> None:
     )
 
 
-def check(model: RWNN | ERWNN, calibration: AnyCalibration | None) -> None:
+def check(model: RWNN | ERWNN, calibration: Calibration | None) -> None:
     classes = model.classes
     _require(classes is None or len(set(classes)) == len(classes) > 1, "the classes")
     if isinstance(model, ERWNN):
@@ -120,7 +122,7 @@ def check(model: RWNN | ERWNN, calibration: AnyCalibration | None) -> None:
         )
         ends = model.response_range
         _require(ends is None or _has(ends, 2, len(model.outputs)), "the ends of the responses")
-        if model.fallback is not None:
+        if isinstance(model.fallback, Fallback):
             _check_fallback(model.fallback, model)
     for member in model.models if isinstance(model, ERWNN) else [model]:
         _check_member(member, model)
@@ -128,7 +130,7 @@ def check(model: RWNN | ERWNN, calibration: AnyCalibration | None) -> None:
     if model.data is not None:
         _check_data(model.data, model)
     if calibration is not None:
-        own = getattr(calibration, "fallback", None)
-        _require(own is None or own is getattr(model, "fallback", None), "the calibration's subjects")
+        if isinstance(calibration, SubjectsCalibration):
+            _check_fallback(calibration.fallback, model)
         sizes = model.spec.width, len(model.outputs), classes is not None
         _require(calibration.is_consistent(*sizes), "the calibration's arrays")

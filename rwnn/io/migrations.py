@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 from .._utils import checks
@@ -11,38 +10,47 @@ from .schema import VERSION
 Description = dict[str, Any]
 
 
-_ADDED_IN_2: dict[str, dict[str, Any]] = {
-    "RWNN": {"family": None, "penalty_scales": None, "tuned": False, "feed_input": False},
-    "Data": {"groups": None, "offset": None},
-    "Spec": {"raw": False, "offsets": [], "response": None},
-    "Variable": {"unused": []},
-    "Column": {"unit": None},
-    "Value": {"unit": None},
+# The fields that each version added, with the values that older models have.
+_ADDED: dict[int, dict[str, dict[str, object]]] = {
+    2: {
+        "RWNN": {"family": None, "penalty_scales": None, "tuned": False, "feed_input": False},
+        "Data": {"groups": None, "offset": None},
+        "Spec": {"raw": False, "offsets": [], "response": None},
+        "Variable": {"unused": []},
+        "Column": {"unit": None},
+        "Value": {"unit": None},
+    },
+    3: {
+        "Scaling": {"low": None, "high": None},
+        "ERWNN": {"fallback": None, "response_range": None},
+        "Calibration": {"fallback": None, "for_new_subjects": None},
+        "Support": {"trend": 0.0},
+    },
+    4: {"RWNN": {"link_gain": 1.0}},
+}
+# In version 4, a record that uses these fields became one of its own.
+_SET_APART = {
+    "Scaling": ("BentScaling", "origin", "knee"),
+    "Calibration": ("SubjectsCalibration", "fallback", "for_new_subjects"),
 }
 
 
-def _from_1_to_2(entry: dict[str, Any]) -> None:
-    fields = entry["fields"]
-    fields.update(_ADDED_IN_2.get(entry["record"], {}))
-    if entry["record"] == "ERWNN":
+def _upgrade(entry: Description, version: int, description: Description) -> None:
+    """Change one record in place, from the version before to this one."""
+    name, fields = entry["record"], entry["fields"]
+    fields.update(_ADDED[version].get(name, {}))
+    if (version, name) == (2, "ERWNN"):
         fields["inflation"] = fields.pop("widening")
-    elif entry["record"] == "Calibration":
+    elif (version, name) == (2, "Calibration"):
         entry["record"], fields["half_widths"] = "Version1Calibration", fields.pop("radii")
-
-
-def _from_2_to_3(entry: dict[str, Any]) -> None:
-    if entry["record"] == "Scaling":
-        entry["fields"].update(low=None, high=None)
-    elif entry["record"] == "ERWNN":
-        entry["fields"].update(fallback=None, response_range=None)
-    elif entry["record"] == "Calibration":
-        entry["fields"].update(fallback=None, for_new_subjects=None)
-    elif entry["record"] == "Support":
-        entry["fields"].update(trend=0.0)
-
-
-# The step that changes one record in place, by the version that it starts from.
-_STEPS: dict[int, Callable[[dict[str, Any]], None]] = {1: _from_1_to_2, 2: _from_2_to_3}
+    elif (version, name) == (4, "ERWNN"):
+        description["inflation"] = fields.pop("inflation")
+    elif version == 4 and name in _SET_APART:
+        new_name, first, second = _SET_APART[name]
+        if fields[first] is None or fields[second] is None:
+            del fields[first], fields[second]
+        else:
+            entry["record"] = new_name
 
 
 def migrate(description: Description) -> None:
@@ -52,7 +60,7 @@ def migrate(description: Description) -> None:
         raise ValueError(
             f"its format version, {version}, is newer than this rwnn reads ({VERSION}). Upgrade rwnn"
         )
-    for step in range(version, VERSION):
+    for step in range(version + 1, VERSION + 1):
         for entry in description["records"]:
-            _STEPS[step](entry)
+            _upgrade(entry, step, description)
     description["version"] = VERSION

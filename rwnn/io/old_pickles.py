@@ -13,12 +13,14 @@ from typing import Any
 
 import numpy as np
 
+from ..data.hashing import position_keys
 from ..data.rows import Rows
-from ..data.sample import RowSample, reservoir_keys
+from ..data.sample import RowSample
 from ..model.objects import ERWNN, RWNN
 from ..solvers.incremental import KEPT_ROWS, IncrementalState
 from ..solvers.summaries import QRFactor
-from .pickles import restore, state_of
+from ..trained import Evidence
+from .pickles import described, restore
 from .records import Encoder
 
 _MODULES = """control mlp core core.calibration core.network core.problem core.rows core.scaling
@@ -51,9 +53,9 @@ class _Holder:
 
 
 class _HolderEncoder(Encoder):
-    def _record(self, value: Any) -> tuple[str, dict[str, Any]] | None:
+    def _record(self, value: object) -> tuple[str, dict[str, Any]] | None:
         if not isinstance(value, _Holder):
-            return None
+            return super()._record(value)
         return type(value).__name__, {k: v for k, v in vars(value).items() if k not in _DERIVED}
 
 
@@ -82,7 +84,7 @@ def _read(path: str | os.PathLike[str]) -> tuple[Any, list[Any]]:
 
 def _incremental_state(old: Any) -> IncrementalState:
     rows = Rows(old.rows.X, old.rows.y, old.rows.weights)
-    positions = np.sort(np.argsort(reservoir_keys(np.arange(old.count)))[: rows.count])
+    positions = np.sort(np.argsort(position_keys(np.arange(old.count)))[: rows.count])
     summaries = [member.values[4] for member in old.fitted.members if member.values[4] is not None]
     # The old sample was not drawn by class, so it stands for each class in proportion.
     shares = (rows.y > 0).mean(axis=0) if old.classes else np.ones(1)
@@ -125,23 +127,23 @@ def load_old_pickle(path: str | os.PathLike[str]) -> Any:
     public = [
         (holder, getattr(package, name)) for holder, name in zip(holders, names) if name in package.__all__
     ]
-    states = {}
+    evidence, states = {id(holder): Evidence(vars(holder).get("calibration")) for holder, _ in public}, {}
     for holder, _ in public:
-        if hasattr(getattr(holder, "_memory", None), "calibration"):
-            holder.model_.calibration = holder._memory.calibration
+        if hasattr(holder, "random_state"):  # It is an estimator, and lacks the newer parameters.
+            vars(holder).update(formula=None, family=None)
+        if old := vars(holder).pop("_memory", None):
+            own = evidence[id(holder.model_)]
+            own.calibration, own.state = (
+                vars(old).get("calibration", own.calibration),
+                _incremental_state(old),
+            )
     for holder, kind in public:
         if kind in (RWNN, ERWNN):
             encoder = _HolderEncoder(for_pickle=True)
-            calibration = encoder.encode(vars(holder).get("calibration"))
-            states[id(holder)] = state_of(holder, encoder) | {"version": 1, "calibration": calibration}
+            states[id(holder)] = described(holder, evidence[id(holder)], encoder) | {"version": 1}
     for holder, kind in public:
         holder.__class__ = kind
         if id(holder) in states:
             vars(holder).clear()
             restore(holder, states[id(holder)])
-    for holder, _ in public:
-        if hasattr(holder, "random_state"):  # It is an estimator, and lacks the newer parameters.
-            vars(holder).update(formula=None, family=None)
-        if old := vars(holder).pop("_memory", None):
-            holder.model_._attach(holder.model_._calibration, _incremental_state(old))
     return loaded

@@ -2,32 +2,41 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from .migrations import migrate
+from ..model.base import Model, trained, with_evidence
+from ..trained import Evidence
+from ..uncertainty.heldout import HeldOut
+from .migrations import Description, migrate
 from .records import Decoder, Encoder
 from .schema import CALIBRATION, VERSION
 
 
-def state_of(model: Any, encoder: Encoder | None = None) -> dict[str, Any]:
+def described(model: object, evidence: Evidence, encoder: Encoder) -> Description:
     """Describe a model with its rows, any calibration that it has, and what `partial_fit` needs."""
-    encoder = encoder or Encoder(for_pickle=True)
     return {
         "version": VERSION,
         "model": encoder.encode(model),
-        "calibration": encoder.encode(vars(model).get("_calibration")),
-        "state": encoder.encode(vars(model).get("_state")),
+        "calibration": encoder.encode(evidence.calibration),
+        "state": encoder.encode(evidence.state),
         "records": encoder.records,
         "arrays": encoder.arrays,
     }
 
 
-def restore(model: Any, state: dict[str, Any]) -> None:
+def state_of(model: Model) -> Description:
+    return described(model, trained(model).evidence, Encoder(for_pickle=True))
+
+
+def restore(model: Model, state: Description) -> None:
     """Fill an empty model from a state of any version."""
     migrate(state)
     decoder = Decoder(state["arrays"], state["records"], for_pickle=True)
     vars(model).update(vars(decoder.decode(state["model"], "RWNN|ERWNN", "model")))
-    model._attach(
-        decoder.decode(state["calibration"], CALIBRATION, "calibration"),
-        decoder.decode(state["state"], "IncrementalState|null", "state"),
+    calibration = decoder.decode(state["calibration"], CALIBRATION, "calibration")
+    with_evidence(
+        model, Evidence(calibration, decoder.decode(state["state"], "IncrementalState|null", "state"))
     )
+    # A self-tuning model of version 0.1 that was not yet calibrated has its held-out residuals inflated.
+    own, inflation = trained(model), state.get("inflation", 1)
+    if inflation != 1 and own.evidence.calibration is None and own.can_hold_out:
+        rows, scores, hold_out = own.held_out("")
+        own.calibrate(HeldOut(rows, rows.y + inflation * (scores - rows.y), hold_out))

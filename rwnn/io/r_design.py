@@ -39,7 +39,7 @@ from ..formula.table import Table
 from ..formula.training import Arrays, Training, learn
 from ..formula.values import Level, Value, as_level, level_text, logical, number, sorted_levels
 from ..formula.variable import Variable
-from ..model.parts import Data
+from ..trained import Data
 
 _PASS_DATA = "Pass the frame that the model was fitted on as data="
 _STAND_IN = "._"  # The name of a made-up response.

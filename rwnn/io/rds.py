@@ -13,11 +13,12 @@ from .._utils.caller import warn
 from ..formula.syntax import Mistake
 from ..formula.table import Table, columns_of
 from ..model.objects import ERWNN, METHODS, RWNN, as_model
-from ..model.parts import Data
 from ..network.activations import ACTIVATIONS
 from ..network.layers import Layer, Network
+from ..predictor import Predictor
 from ..random import Stream, seed_state
 from ..solvers.fit import Fit, Objective
+from ..trained import Data, Trained
 from . import consistency, r_stream
 from .archive import _DAMAGE, _path
 from .r_design import Design, Stored, rebuild
@@ -196,7 +197,7 @@ def _model(root: RObject, table: Table | None) -> RWNN | ERWNN:
         # R keeps no record of the resamples. A chain that is refitted without any overfits less than R's
         # did, and its held-out errors are too small, so other resamples stand in. Bagging needs none.
         fits = [replace(fit, bootstrap=Stream(seed_state(k)).state) for k, fit in enumerate(fits)]
-    model = as_model(fits, weights, method, *design)
+    model = as_model(Trained(Predictor(fits, weights, method), *design))
     consistency.check(model, None)
     _warn_of_faults(fits, method)
     return model

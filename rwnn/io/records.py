@@ -16,47 +16,25 @@ from ..formula.spec import Spec
 from ..formula.values import Value
 from ..formula.variable import Variable
 from ..model.objects import ERWNN, RWNN
-from ..model.parts import Bias, Combined, Data, Weights
-from ..network.fallback import Fallback
+from ..model.parts import Bias, Combined, Weights
 from ..network.preprocessing import FactorEncoding, Preprocessing
 from ..network.scaling import Scaling
 from ..solvers.incremental import IncrementalState
 from ..solvers.summaries import QRFactor
-from ..validation.calibration import Calibration
-from ..validation.intervals import Intervals
-from ..validation.probabilities import Probabilities
-from ..validation.version1 import Version1Calibration
-from ..validation.weighted import Support
+from ..trained import Data
+from ..uncertainty.calibration import Calibration
+from ..uncertainty.intervals import Intervals
+from ..uncertainty.probabilities import Probabilities
+from ..uncertainty.weighted import Support
+from .legacy import BentScaling, Fallback, SubjectsCalibration, Version1Calibration
 from .schema import PICKLE_RECORDS, RECORDS
 
-# The class that each record is read into. Its attributes have the names of the record's fields.
-CLASSES: dict[str, type] = {
-    "RWNN": RWNN,
-    "ERWNN": ERWNN,
-    "Data": Data,
-    "Bias": Bias,
-    "Weights": Weights,
-    "Combined": Combined,
-    "Scaling": Scaling,
-    "Calibration": Calibration,
-    "Version1Calibration": Version1Calibration,
-    "Intervals": Intervals,
-    "Support": Support,
-    "Probabilities": Probabilities,
-    "Preprocessing": Preprocessing,
-    "FactorEncoding": FactorEncoding,
-    "Fallback": Fallback,
-    "Spec": Spec,
-    "Variable": Variable,
-    "Column": Column,
-    "Value": Value,
-    "Apply": Apply,
-    "UserCall": UserCall,
-    "IncrementalState": IncrementalState,
-    "RowSample": RowSample,
-    "Rows": Rows,
-    "QRFactor": QRFactor,
-}
+# The class that each record is read into. It and its attributes have the names of the record and its fields.
+_MODEL = RWNN, ERWNN, Data, Bias, Weights, Combined, Scaling, Preprocessing, FactorEncoding
+_FORMULA = Spec, Variable, Column, Value, Apply, UserCall
+_EVIDENCE = Calibration, Intervals, Support, Probabilities, IncrementalState, RowSample, Rows, QRFactor
+_LEGACY = BentScaling, Version1Calibration, Fallback, SubjectsCalibration
+CLASSES: dict[str, type] = {kind.__name__: kind for kind in (*_MODEL, *_FORMULA, *_EVIDENCE, *_LEGACY)}
 _NAMES = {kind: name for name, kind in CLASSES.items()}
 _PLAIN: dict[str, tuple[type, ...]] = {
     "null": (type(None),),
@@ -79,7 +57,7 @@ class Encoder:
         self._for_pickle = for_pickle
         self._seen: dict[int, tuple[Any, dict[str, int]]] = {}
 
-    def encode(self, value: Any) -> Any:
+    def encode(self, value: object) -> Any:
         if isinstance(value, np.generic):
             value = value.item()
         if isinstance(value, float) and not math.isfinite(value):
@@ -94,13 +72,13 @@ class Encoder:
             self._seen[id(value)] = value, self._stored(value)  # Holding the value keeps its id its own.
         return self._seen[id(value)][1]
 
-    def _record(self, value: Any) -> tuple[str, dict[str, Any]] | None:
+    def _record(self, value: object) -> tuple[str, dict[str, Any]] | None:
         """The name and the fields of the record that describes this object, if one does."""
         name = _NAMES.get(type(value), "")
         fields = RECORDS.get(name) or (self._for_pickle and PICKLE_RECORDS.get(name))
         return (name, {field: getattr(value, field) for field in fields}) if fields else None
 
-    def _stored(self, value: Any) -> dict[str, int]:
+    def _stored(self, value: object) -> dict[str, int]:
         if record := self._record(value):
             fields = {name: self.encode(entry) for name, entry in record[1].items()}
             self.records.append({"record": record[0], "fields": fields})

@@ -7,10 +7,10 @@ mapping. To change anything here, raise `VERSION` and add a step to `migrations.
 
 from __future__ import annotations
 
-VERSION = 3
+VERSION = 4
 
 _LEVELS = "[bool|int|float|str]"
-CALIBRATION = "Calibration|Version1Calibration|null"
+CALIBRATION = "Calibration|Version1Calibration|SubjectsCalibration|null"
 _MODEL = {"formula": "str", "data": "Data|null", "classes": f"{_LEVELS}|null", "spec": "Spec"}
 
 
@@ -31,11 +31,12 @@ RECORDS: dict[str, dict[str, str]] = {
         "type": "str",
         "combined": "Combined",
         "r_compat": "bool",
-        "scaling": "Scaling|Preprocessing|null",
+        "scaling": "Scaling|BentScaling|Preprocessing|null",
         "offset": "array|null",
         "bootstrap": "array|null",
         "parent": "RWNN|null",
         "feed_input": "bool",
+        "link_gain": "float",
         "tuned": "bool",
         "family": "str|null",
         "penalty_scales": "array|null",
@@ -45,7 +46,6 @@ RECORDS: dict[str, dict[str, str]] = {
         "models": "[RWNN]",
         "weights": "array",
         "method": "str",
-        "inflation": "float",
         "fallback": "Fallback|null",
         "response_range": "array|null",
     },
@@ -61,11 +61,9 @@ RECORDS: dict[str, dict[str, str]] = {
     "Bias": {"W": "[bool]", "beta": "bool"},
     "Weights": {"W": "[array]", "beta": "array|null"},
     "Combined": {"X": "bool", "W": "bool"},
-    "Scaling": _arrays("center scale") | dict.fromkeys(("origin", "knee", "low", "high"), "array|null"),
+    "Scaling": _arrays("center scale") | dict.fromkeys(("low", "high"), "array|null"),
     "Preprocessing": _arrays("columns periods median low high knee scale incomplete")
     | {"factors": "[FactorEncoding]"},
-    "Fallback": _arrays("columns known weights coefficients")
-    | {"preprocessing": "Preprocessing", "activation": "str"},
     "FactorEncoding": {"column": "int"} | _arrays("ranks shares means"),
     "Calibration": {
         "error": "array",
@@ -74,10 +72,7 @@ RECORDS: dict[str, dict[str, str]] = {
         "to_probabilities": "Probabilities|null",
         "log_loss": "float|null",
         "class_shares": "array|null",
-        "fallback": "Fallback|null",
-        "for_new_subjects": "Calibration|null",
     },
-    "Version1Calibration": {"error": "array", "half_widths": "array|null", "slopes": "array|null"},
     "Intervals": _arrays("columns fill sources knots slopes intercepts multipliers")
     | {"highest_level": "float", "floor": "float", "support": "Support"},
     "Support": _arrays("columns centres box whitening") | {"trend": "float"},
@@ -104,6 +99,16 @@ RECORDS: dict[str, dict[str, str]] = {
     "Column": {"name": "str", "kind": "str", "levels": _LEVELS, "names": "[str]", "unit": "str|null"},
     "Value": {"kind": "str", "data": "array", "levels": _LEVELS, "names": "[str]", "unit": "str|null"},
     "Apply": {"function": "str", "count": "int", "options": "{any}", "label": "str", "at": "int"},
+}
+
+# Only models from older releases hold these.
+RECORDS |= {
+    "BentScaling": RECORDS["Scaling"] | _arrays("origin knee"),
+    "Version1Calibration": {"error": "array", "half_widths": "array|null", "slopes": "array|null"},
+    "Fallback": _arrays("columns known weights coefficients")
+    | {"preprocessing": "Preprocessing", "activation": "str"},
+    "SubjectsCalibration": RECORDS["Calibration"]
+    | {"fallback": "Fallback", "for_new_subjects": "Calibration"},
 }
 
 # Only pickles hold these: the user's own functions, and what `partial_fit` goes on from.

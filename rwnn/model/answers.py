@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-from .._utils import Array
+from .._utils import Array, Matrix
 from .._utils.memory import require_memory
 from ..formula.values import Level
-from ..solvers.families import family_of, with_offset
-from ..solvers.fit import Fit
-from . import prediction
-from .labels import answer_codes, labelled
-from .validated import AnyCalibration
+from ..predictor import Predictor
+from ..trained import Trained
+from .labels import answer_codes, labelled, majority
 
 
 def shaped(predictions: Array) -> Array:
@@ -24,52 +21,43 @@ def shaped(predictions: Array) -> Array:
 
 
 def predicted(
-    fits: Sequence[Fit],
-    weights: Array,
+    predictor: Predictor,
     kind: str,
     classes: tuple[Level, ...] | None,
     t: float | None,
     b: float | None,
     X: Array,
     offset: Array | None,
-    index: Any,
+    index: pd.Index | None,
 ) -> Array:
     """What `predict` returns. `kind` is "mean", "std", "all" or "voting", and `classes` asks for labels."""
+
+    def votes(outputs: Iterator[Array], block: slice) -> Array:
+        return majority(answer_codes(np.array(list(outputs)), t, b), predictor.targets)
+
     if kind == "voting":
-        return labelled(prediction.votes(fits, X, t, b), classes or ())
-    mean = family_of(fits[0].objective.family).mean
-    if kind == "mean":
-        scores = mean(with_offset(prediction.weighted_sum(fits, weights, X), offset))
-    elif kind == "std":
-        scores = prediction.standard_deviation(fits, weights, X, offset)
-    else:
-        require_memory("type='all'", len(fits) * len(X) * fits[0].targets)
-        scores = mean(with_offset(prediction.each_member(fits, X), offset))
+        return labelled(predictor.fill(np.empty(len(X), np.intp), X, votes), classes or ())
+    if kind == "all":
+        require_memory("type='all'", len(predictor.fits) * len(X) * predictor.targets)
+    function = {"mean": predictor.means, "std": predictor.standard_deviation, "all": predictor.each_member}[
+        kind
+    ]
+    scores = function(X, offset)
     return shaped(scores) if classes is None else labelled(answer_codes(scores, t, b), classes)
 
 
-def probabilities(
-    fits: Sequence[Fit], weights: Array, calibration: AnyCalibration, X: Any, offset: Array | None, index: Any
-) -> Array:
-    """What `predict_proba` returns. An offset moves all classes alike, and so changes nothing."""
-    with prediction.on_threads(X.shape[0] * fits[0].network.values_per_row):
-        return calibration.probabilities(X, prediction.weighted_sum(fits, weights, X))
+def probabilities(model: Trained, X: Array, offset: Array | None, index: pd.Index | None) -> Array:
+    """What `predict_proba` returns."""
+    return model.probabilities(X)
 
 
 def interval_frame(
-    fits: Sequence[Fit],
-    weights: Array,
-    calibration: AnyCalibration,
-    level: float,
-    responses: tuple[str, ...],
-    X: Any,
-    offset: Array | None,
-    index: Any,
+    model: Trained, level: float, X: Matrix, offset: Array | None, index: pd.Index | None
 ) -> pd.DataFrame:
     """What `predict_interval` returns."""
-    family = fits[0].objective.family
-    with prediction.on_threads(X.shape[0] * fits[0].network.values_per_row):
-        fit = family_of(family).mean(with_offset(prediction.weighted_sum(fits, weights, X), offset))
+    calibration, family, responses = model.calibration(), model.predictor.family_name, model.spec.responses
+    with model.predictor.on_threads(X):
+        fit = model.predictor.means(X, offset)
         bounds = np.stack([fit, *calibration.bounds(X, fit, level)], axis=-1)
     if family not in (None, "gaussian"):
         bounds = bounds.clip(0, 1 if family == "binomial" else np.inf)

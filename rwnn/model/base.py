@@ -5,31 +5,46 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from contextlib import nullcontext
-from functools import partial
-from typing import Any, Self
+from functools import cached_property, partial
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from .._utils import Array, checks
 from .._utils.parallel import working
+from ..explain.importance import importance
 from ..formula.newdata import design_and_offset, index_of, is_dask
+from ..formula.spec import Spec
 from ..formula.values import Level
+from ..predictor import Predictor, on_threads
 from ..solvers.families import as_shares
+from ..trained import Data, Evidence, Trained
 from . import report
 from .answers import interval_frame, predicted, probabilities, shaped
 from .labels import checked_limits
-from .prediction import on_threads
-from .validated import Validated
+
+AnyModel = TypeVar("AnyModel", bound="Model")
 
 _SHORT_TYPES = {"m": "mean", "a": "all", "s": "std", "standarddeviation": "std"}
 _SHORT_CLASSES = {"c": "classify", "class": "classify", "v": "voting", "vote": "voting"}
 
 
-class Model(Validated):
+class Model:
     """The methods of `RWNN` and `ERWNN`."""
 
     formula: str
+    data: Data | None
+    classes: tuple[Level, ...] | None
+    spec: Spec
+
+    @cached_property
+    def _evidence(self) -> Evidence:
+        """This is not a field, so `dataclasses.replace` drops it along with the old weights."""
+        return Evidence()
+
+    def _predictor(self) -> Predictor:
+        raise NotImplementedError
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -56,7 +71,7 @@ class Model(Validated):
     def _on_rows(self, newdata: Any, function: Callable[..., Any], row_axis: int = 0) -> Any:
         """`function` of the design, the offset and the index of `newdata`; lazily for a Dask frame."""
         if newdata is None:
-            data = self._stored("Predicting without newdata")
+            data = trained(self).stored("Predicting without newdata")
             return function(data.X, data.offset, None)
         if is_dask(newdata):
             from ..data.partitioned import lazy_prediction
@@ -84,7 +99,8 @@ class Model(Validated):
         >>> model.predict(rw.example_data.head(2)).shape
         (2,)
         """
-        method = self._members()[2]
+        predictor = self._predictor()
+        method = predictor.method
         if str(type).lower().startswith("prob"):
             raise ValueError(f"type={type!r} is not a kind of prediction here. Use predict_proba() for that.")
         kind = "mean" if type is None else checks.choice("type", type, ("mean", "std", "all"), _SHORT_TYPES)
@@ -106,7 +122,7 @@ class Model(Validated):
             raise ValueError(
                 f"{asked} has no meaning for boosting, whose members predict residuals and not y."
             )
-        function = partial(predicted, *self._fits(), kind, self.classes if class_ else None, t, b)
+        function = partial(predicted, predictor, kind, self.classes if class_ else None, t, b)
         with nullcontext() if n_jobs is None and progress is None else working("predict", n_jobs, progress):
             return self._on_rows(newdata, function, row_axis=int(kind == "all"))
 
@@ -137,7 +153,7 @@ class Model(Validated):
         level = checks.number("level", level, 0, 1, strict=True)
         if self.classes is not None:
             raise ValueError("predict_interval needs a regression; for classes, use predict_proba.")
-        function = partial(interval_frame, *self._fits(), self._calibrated(), level, self.spec.responses)
+        function = partial(interval_frame, trained(self).calibrated(), level)
         return self._on_rows(newdata, function)
 
     def predict_proba(self, newdata: Any = None) -> Any:
@@ -166,7 +182,7 @@ class Model(Validated):
         """
         if self.classes is None:
             raise ValueError("predict_proba needs a classification; for a regression, use predict_interval.")
-        return self._on_rows(newdata, partial(probabilities, *self._fits(), self._calibrated()))
+        return self._on_rows(newdata, partial(probabilities, trained(self).calibrated()))
 
     def fitted(self) -> Array:
         """The predictions on the training rows.
@@ -176,8 +192,9 @@ class Model(Validated):
         >>> rw.rwnn("y ~ .", rw.example_data, 10).fitted().shape
         (2000,)
         """
-        data = self._stored("fitted()")
-        return shaped(self._means(data.X, data.offset))
+        model = trained(self)
+        data = model.stored("fitted()")
+        return shaped(model.predictor.means(data.X, data.offset))
 
     def residuals(self) -> Array:
         """The training responses minus `fitted`. Classes are coded +1 and -1, or 1 and 0 if binomial.
@@ -187,8 +204,9 @@ class Model(Validated):
         >>> bool(abs(rw.rwnn("y ~ .", rw.example_data, 10).residuals().mean()) < 1e-9)
         True
         """
-        y = self._stored("residuals()").y
-        return shaped(as_shares(y) if self.family == "binomial" else y) - self.fitted()
+        model = trained(self)
+        y = model.stored("residuals()").y
+        return shaped(as_shares(y) if model.predictor.family_name == "binomial" else y) - self.fitted()
 
     def coef(self) -> pd.DataFrame:
         """The output weights with named rows; for an ensemble, those of each member under its position.
@@ -198,9 +216,34 @@ class Model(Validated):
         >>> list(rw.rwnn("y ~ X1", rw.example_data, [2, 1], control={"combine_input": True}).coef().index)
         ['(Intercept)', 'X1', 'h1.1', 'h1.2', 'h2.1']
         """
-        members, _, method = self._members()
-        tables = [report.coefficients(member) for member in members]
-        return pd.concat(dict(enumerate(tables)), names=["member", None]) if method else tables[0]
+        return report.coefficients(trained(self))
+
+    def importance(self, newdata: Any = None, *, y: Any = None) -> pd.Series:
+        """How much the held-out loss rises when each column of the data is shuffled, through all its terms.
+
+        The loss is the mean squared error, a family's mean deviance, or the log loss of `predict_proba`.
+        With several responses, each one's squared error is divided by its variance.
+
+        Parameters
+        ----------
+        newdata : frame or dict of columns, optional
+            Rows that the model has not seen, with their response. Left out, the training rows are used:
+            each tenth of them is predicted by output layers that were refitted without it.
+        y : array, optional
+            The response of `newdata`, if that has no column for it, as for an estimator's model.
+
+        Returns
+        -------
+        Series
+            One value for each column that the formula reads, the largest first.
+
+        Examples
+        --------
+        >>> list(rw.rwnn("y ~ .", rw.example_data, 50, seed=1).importance().index[:2])
+        ['X1', 'X3']
+        """
+        with working("importance"):
+            return importance(trained(self), newdata, y)
 
     def summary(self) -> report.Summary:
         """Describe the model, with its training and held-out error. It prints as text, or HTML in a notebook.
@@ -214,7 +257,7 @@ class Model(Validated):
         ...
         """
         with working("summary"):
-            return report.summary(self, *self._members())
+            return report.summary(trained(self))
 
     def reduce_network(
         self, method: str | Callable[..., Any], retrain: bool = True, **arguments: Any
@@ -259,7 +302,7 @@ class Model(Validated):
         """
         from ..plots import plot_model
 
-        return plot_model(self, kind, ax, options)
+        return plot_model(trained(self), kind, ax, options)
 
     def save(self, path: str | os.PathLike[str], include_data: bool = False) -> None:
         """Write the model to one file that `rwnn.load` reads. If that fails, an existing file stays whole.
@@ -290,12 +333,22 @@ class Model(Validated):
         restore(self, state)
 
     def __repr__(self) -> str:
-        members, _, method = self._members()
-        return report.one_line(self, members, method)
+        return report.one_line(trained(self))
 
     def _repr_html_(self) -> str:
-        members, _, method = self._members()
-        return report.outline(self, members, method)._repr_html_()
+        return report.outline(trained(self))._repr_html_()
+
+
+def trained(model: Model) -> Trained:
+    """A model as other parts take it. It is made afresh, so it follows any edit of the weights."""
+    return Trained(model._predictor(), model.spec, model.classes, model.data, model._evidence)
+
+
+def with_evidence(model: AnyModel, evidence: Evidence) -> AnyModel:
+    """A new model, which now knows what `evidence` holds."""
+    own = model._evidence
+    own.calibration, own.state, own.held_out = evidence.calibration, evidence.state, evidence.held_out
+    return model
 
 
 def predict(

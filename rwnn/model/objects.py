@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,15 +11,16 @@ from .._utils import Array, checks
 from ..formula.spec import Spec
 from ..formula.values import Level
 from ..network.activations import ACTIVATIONS
-from ..network.fallback import Fallback
 from ..network.layers import Layer, Network
 from ..network.preprocessing import Preprocessing
 from ..network.ramps import RAMPS
-from ..network.scaling import MARGIN, Scaling
-from ..solvers.families import FAMILIES, family_of
+from ..network.scaling import Scaling
+from ..predictor import Predictor, StandIn
+from ..solvers.families import FAMILIES
 from ..solvers.fit import Fit, Objective
-from .base import Model
-from .parts import Bias, Combined, Data, Weights
+from ..trained import Data, Trained
+from .base import Model, with_evidence
+from .parts import Bias, Combined, Weights
 
 METHODS = ("bagging", "boosting", "stacking", "ed")
 _ALONE = np.ones(1)
@@ -76,6 +76,8 @@ class RWNN(Model):
     feed_input : bool
         Whether later layers also see the inputs. Their matrices' rows are then the bias, the inputs, and
         the previous layer.
+    link_gain : float
+        What divides the weights of the direct links in the penalty.
 
     Examples
     --------
@@ -106,9 +108,10 @@ class RWNN(Model):
     penalty_scales: Array | None = None
     tuned: bool = False
     feed_input: bool = False
+    link_gain: float = 1.0
 
-    def _members(self) -> tuple[tuple[RWNN, ...], Array, None]:
-        return (self,), _ALONE, None
+    def _predictor(self) -> Predictor:
+        return Predictor([self._fit()], _ALONE)
 
     def _network(self) -> Network:
         """The hidden layers. Their shapes are checked, since anyone can `dataclasses.replace` a field."""
@@ -120,7 +123,7 @@ class RWNN(Model):
         inputs = self.scaling.outputs if isinstance(self.scaling, Preprocessing) else self.spec.width
         incoming = inputs
         for depth, layer in enumerate(layers):
-            if layer.activation == RAMPS and self.spec.raw:
+            if layer.activation == RAMPS and isinstance(self.scaling, Preprocessing):
                 continue
             shape = np.shape(layer.weights)
             if len(shape) != 2 or shape[0] != incoming + layer.bias or not shape[1]:
@@ -130,23 +133,13 @@ class RWNN(Model):
             if layer.activation not in ACTIVATIONS:
                 raise checks.refusal("activation", layer.activation, f"one of {', '.join(ACTIVATIONS)}")
             incoming = layer.neurons + self.spec.width * self.feed_input
-        return Network(inputs, layers, self.combined.X, self.combined.W, self.scaling, self.feed_input)
+        return Network(
+            inputs, layers, self.combined.X, self.combined.W, self.scaling, self.feed_input, self.link_gain
+        )
 
     def _fit(self) -> Fit:
-        """The network as the solvers see it. It is made afresh, so it follows any edit of the weights."""
-        network = self._network()
-        beta = self.weights.beta
-        if beta is None:
-            raise ValueError(
-                "This model has no output weights, because it was made with include_estimate=False."
-            )
-        shape = (network.width - (not self.bias.beta), len(self.outputs))
-        if np.shape(beta) != shape:
-            raise ValueError(
-                f"weights.beta must have shape {shape} to match the layers; it has {np.shape(beta)}."
-            )
-        if not self.bias.beta:
-            beta = np.vstack([np.zeros(shape[1]) if self.offset is None else self.offset, beta])
+        """The network as the solvers see it."""
+        network, beta = self._network(), self.weights.beta
         lnorm = checks.choice("lnorm", self.lnorm, ("l1", "l2"))
         lambda_ = None if self.lambda_ is None else checks.number("lambda_", self.lambda_, 0)
         family = None if self.family is None else checks.choice("family", self.family, FAMILIES)
@@ -161,6 +154,15 @@ class RWNN(Model):
             self.penalty_scales,
             self.tuned,
         )
+        if beta is None:
+            return Fit.unestimated(network, objective)
+        shape = (network.width - (not self.bias.beta), len(self.outputs))
+        if np.shape(beta) != shape:
+            raise ValueError(
+                f"weights.beta must have shape {shape} to match the layers; it has {np.shape(beta)}."
+            )
+        if not self.bias.beta:
+            beta = np.vstack([np.zeros(shape[1]) if self.offset is None else self.offset, beta])
         sigma = np.atleast_1d(np.asarray(self.sigma, float))
         parent = None if self.parent is None else self.parent._fit()
         return Fit(network, objective, beta, sigma, self.bootstrap, parent)
@@ -172,7 +174,7 @@ def network_fields(fit: Fit) -> dict[str, Any]:
     sizes, activations, biases, matrices = zip(
         *[(layer.neurons, layer.activation, layer.bias, layer.weights) for layer in network.layers]
     )
-    beta = fit.coefficients[int(not objective.bias) :] if is_estimated else None
+    beta = fit.beta if is_estimated else None
     has_offset = objective.free_constant and not objective.bias
     return {
         "n_hidden": sizes,
@@ -184,7 +186,8 @@ def network_fields(fit: Fit) -> dict[str, Any]:
         "sigma": None if not is_estimated else fit.sigma if len(fit.sigma) > 1 else float(fit.sigma[0]),
         "combined": Combined(network.combine_input, network.combine_hidden),
         "r_compat": objective.r_compat,
-        "scaling": network.scaling,
+        "scaling": network.preprocessing,
+        "link_gain": network.link_gain,
         "offset": fit.coefficients[0] if is_estimated and has_offset else None,
         "bootstrap": fit.bootstrap,
         "feed_input": network.feed_input,
@@ -210,11 +213,8 @@ class ERWNN(Model):
         "bagging", "boosting", "stacking" or "ed".
     lambda_ : ndarray
         Each member's lambda.
-    inflation : float
-        What held-out residuals are multiplied by. It is above 1 only for self-tuning models that
-        version 0.1 fitted.
-    fallback : Fallback or None
-        If `auto_rwnn` found repeated measures, the network that predicts for subjects that are new.
+    fallback : object or None
+        In some self-tuning models of version 0.2, the network that predicts for subjects that are new.
     response_range : ndarray or None
         For `auto_rwnn`, the least and the greatest training response. Each member's prediction is held
         within half that range of them.
@@ -233,32 +233,23 @@ class ERWNN(Model):
     method: str
     classes: tuple[Level, ...] | None
     spec: Spec
-    inflation: float = 1.0
-    fallback: Fallback | None = None
+    fallback: StandIn | None = None
     response_range: Array | None = None
 
-    def _members(self) -> tuple[tuple[RWNN, ...], Array, str]:
+    def _predictor(self) -> Predictor:
         if not 0 < len(self.models) == len(self.weights):
             raise ValueError(
                 f"An ensemble of {len(self.models)} models cannot have {len(self.weights)} weights."
             )
-        return self.models, self.weights, self.method
-
-    def _fits(self) -> tuple[list[Fit], Array]:
-        fits, weights = super()._fits()
-        if not self.spec.raw:
-            return fits, weights
-        ends, limits = self.response_range, None
-        if ends is not None:
-            limits = family_of(self.family).link(ends + MARGIN * (ends - ends[::-1]))
-        return [replace(fit, fallback=self.fallback, limits=limits) for fit in fits], weights
+        fits = [member._fit() for member in self.models]
+        return Predictor(fits, np.asarray(self.weights), self.method, self.response_range, self.fallback)
 
     @property
     def type(self) -> str:
         return self.models[0].type
 
     @property
-    def family(self) -> str | None:  # type: ignore[override]
+    def family(self) -> str | None:
         return self.models[0].family
 
     @property
@@ -270,29 +261,24 @@ class ERWNN(Model):
         return np.array([model.lambda_ for model in self.models], float)
 
 
-def as_model(
-    fits: Sequence[Fit],
-    weights: Array,
-    method: str | None,
-    spec: Spec,
-    classes: tuple[Level, ...] | None,
-    data: Data | None,
-    **ensemble_fields: Any,
-) -> RWNN | ERWNN:
-    """The public model of some fits: an ensemble if there is a `method`, and otherwise the one network."""
-    members = tuple(
-        RWNN(
-            formula=spec.formula,
-            data=None if method else data,
-            type="regression" if classes is None else "classification",
-            classes=classes,
-            spec=spec,
-            **network_fields(fit),
-        )
-        for fit in fits
+def _member(model: Trained, fit: Fit, data: Data | None) -> RWNN:
+    kind = "regression" if model.classes is None else "classification"
+    return RWNN(
+        model.spec.formula, data, type=kind, classes=model.classes, spec=model.spec, **network_fields(fit)
     )
-    return (
-        ERWNN(spec.formula, data, members, weights, method, classes, spec, **ensemble_fields)
-        if method
-        else members[0]
-    )
+
+
+def as_network(model: Trained) -> RWNN:
+    return with_evidence(_member(model, model.predictor.fits[0], model.data), model.evidence)
+
+
+def as_ensemble(model: Trained) -> ERWNN:
+    predictor, spec = model.predictor, model.spec
+    assert predictor.method is not None
+    members = tuple(_member(model, fit, None) for fit in predictor.fits)
+    fields = spec.formula, model.data, members, predictor.weights, predictor.method, model.classes, spec
+    return with_evidence(ERWNN(*fields, predictor.stand_in, predictor.response_range), model.evidence)
+
+
+def as_model(model: Trained) -> RWNN | ERWNN:
+    return as_ensemble(model) if model.predictor.method else as_network(model)

@@ -5,18 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from html import escape
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from .._utils import Array
-from ..solvers.fit import NO_PENALTY
-from ..validation.calibration import error_of
-
-if TYPE_CHECKING:
-    from .base import Model
-    from .objects import RWNN
+from ..solvers.fit import NO_PENALTY, Fit
+from ..trained import Trained
+from ..uncertainty.calibration import error_of
 
 _TITLES = {
     None: "Random weight neural network",
@@ -28,17 +24,17 @@ _TITLES = {
 _LISTED = 10
 
 
-def shortened(text: Any, length: int = 60) -> str:
+def shortened(text: object, length: int = 60) -> str:
     text = " ".join(str(text).split())
     return text if len(text) <= length else text[: length - 3 - length // 3] + "..." + text[-(length // 3) :]
 
 
-def _listing(items: Sequence[Any]) -> str:
+def _listing(items: Sequence[object]) -> str:
     rest = f" and {len(items) - _LISTED:,} more" if len(items) > _LISTED else ""
     return ", ".join(shortened(item, 40) for item in items[:_LISTED]) + rest
 
 
-def _table_row(cells: Iterable[Any], tags: Iterable[str]) -> str:
+def _table_row(cells: Iterable[object], tags: Iterable[str]) -> str:
     parts = (f'<{tag} style="text-align:left">{escape(str(cell))}</{tag}>' for cell, tag in zip(cells, tags))
     return f"<tr>{''.join(parts)}</tr>"
 
@@ -84,76 +80,77 @@ class Summary:
         return f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'
 
 
-def _layers(member: RWNN) -> str:
-    return _listing([f"{size:,} {name}" for size, name in zip(member.n_hidden, member.activation)])
+def _layers(fit: Fit) -> str:
+    return _listing([f"{layer.neurons:,} {layer.activation}" for layer in fit.network.layers])
 
 
-def _penalty(members: Sequence[RWNN]) -> str:
-    if members[0].lambda_ is None:
-        return f"{members[0].lnorm}, lambda not chosen"
-    low, high = (extreme(member.lambda_ or 0 for member in members) for extreme in (min, max))
+def _penalty(fits: Sequence[Fit]) -> str:
+    first = fits[0].objective
+    if first.lambda_ is None:
+        return f"{first.lnorm}, lambda not chosen"
+    low, high = (extreme(fit.objective.lambda_ or 0 for fit in fits) for extreme in (min, max))
     if high < NO_PENALTY:
         return "none (least squares)"
-    return f"{members[0].lnorm}, lambda {low:.4g}" + (f" to {high:.4g}" if high > low else "")
+    return f"{first.lnorm}, lambda {low:.4g}" + (f" to {high:.4g}" if high > low else "")
 
 
-def _non_zero(members: Sequence[RWNN]) -> str:
-    hidden = [matrix for member in members for matrix in member.weights.W]
-    output = [member.weights.beta for member in members if member.weights.beta is not None]
+def _non_zero(model: Trained) -> str:
+    hidden = [layer.weights for fit in model.predictor.fits for layer in fit.network.layers]
+    output = [fit.beta for fit in model.predictor.fits]
     counts = [
         f"{sum(map(np.count_nonzero, part)):,} of {sum(map(np.size, part)):,}" for part in (hidden, output)
     ]
-    return f"{counts[0]} hidden, " + (f"{counts[1]} output" if output else "output not estimated")
+    return f"{counts[0]} hidden, " + (f"{counts[1]} output" if model.is_estimated else "output not estimated")
 
 
-def one_line(model: Model, members: Sequence[RWNN], method: str | None) -> str:
-    what = f"{method} of {len(members):,} networks" if method else f"{_layers(members[0])}"
-    name = type(model).__name__
-    return f"<{name} {members[0].type}: {shortened(model.formula)} | {what} | penalty {_penalty(members)}>"
+def _task(model: Trained) -> str:
+    return "classification" if model.classes else "regression"
 
 
-def _subjects(model: Model) -> dict[str, str]:
-    fallback = getattr(model, "fallback", None)
-    if fallback is None:
-        return {}
-    names = _listing([model.spec.columns[column] for column in sorted(fallback.columns)])
-    return {"Subjects": f"{len(fallback.known):,} found, by {names}; new ones get a fallback network"}
+def one_line(model: Trained) -> str:
+    fits, method = model.predictor.fits, model.predictor.method
+    name, what = ("ERWNN", f"{method} of {len(fits):,} networks") if method else ("RWNN", _layers(fits[0]))
+    return f"<{name} {_task(model)}: {shortened(model.spec.formula)} | {what} | penalty {_penalty(fits)}>"
 
 
-def outline(model: Model, members: Sequence[RWNN], method: str | None) -> Summary:
+def outline(model: Trained) -> Summary:
     """What can be said without a pass over the rows."""
-    first, spec = members[0], model.spec
-    alike = len({(member.n_hidden, member.activation) for member in members}) == 1
-    notes = {"standardised": first.scaling is not None, "linked directly to the output": first.combined.X}
+    fits, method, spec = model.predictor.fits, model.predictor.method, model.spec
+    network, objective = fits[0].network, fits[0].objective
+    notes = {"standardised": objective.free_constant, "linked directly to the output": network.combine_input}
     inputs = [f"{spec.width:,}: {_listing(spec.columns)}", *(note for note, holds in notes.items() if holds)]
     facts = {
-        "Formula": shortened(model.formula, 300),
+        "Formula": shortened(spec.formula, 300),
         "Rows": f"{spec.rows_used:,} used, {spec.rows_dropped:,} dropped",
         "Inputs": "; ".join(inputs),
         **({"Classes": _listing(model.classes)} if model.classes else {}),
-        **({"Members": f"{len(members):,} ({method})"} if method else {}),
-        **({"Family": first.family} if first.family else {}),
-        "Layers": _layers(first) if alike else "differ between members",
-        "Penalty": _penalty(members),
-        "Non-zero weights": _non_zero(members),
-        **_subjects(model),
-        **({"r_compat": "computed as R's RWNN 0.4 does"} if first.r_compat else {}),
+        **({"Members": f"{len(fits):,} ({method})"} if method else {}),
+        **({"Family": objective.family} if objective.family else {}),
+        "Layers": _layers(fits[0]) if len(set(map(_layers, fits))) == 1 else "differ between members",
+        "Penalty": _penalty(fits),
+        "Non-zero weights": _non_zero(model),
+        **({"r_compat": "computed as R's RWNN 0.4 does"} if objective.r_compat else {}),
     }
-    return Summary(f"{_TITLES[method]} ({first.type})", facts)
+    return Summary(f"{_TITLES[method]} ({_task(model)})", facts)
 
 
-def summary(model: Model, members: Sequence[RWNN], weights: Array, method: str | None) -> Summary:
-    known, data, calibration = outline(model, members, method), model.data, model._known_calibration()
+def summary(model: Trained) -> Summary:
+    known, data, calibration, predictor = (
+        outline(model),
+        model.data,
+        model.known_calibration(),
+        model.predictor,
+    )
     training = None if calibration is None else calibration.training_error
-    if data is not None and model._is_estimated:
+    if data is not None and model.is_estimated:
         training = error_of(
-            model._means(data.X, data.offset), data.y, data.sample_weight, bool(model.classes)
+            predictor.means(data.X, data.offset), data.y, data.sample_weight, bool(model.classes)
         )
     held_out = None if calibration is None else calibration.error
 
     def described(error: Array | None) -> str:
         if error is None:
-            return "unknown without " + ("enough training rows" if model._is_estimated else "output weights")
+            return "unknown without " + ("enough training rows" if model.is_estimated else "output weights")
         if model.classes:
             return f"{error[0]:.1%} misclassified"
         named = [
@@ -162,11 +159,11 @@ def summary(model: Model, members: Sequence[RWNN], weights: Array, method: str |
         return f"RMSE {_listing(named)}"
 
     table = None
-    if method:
+    if predictor.method:
         columns = {
-            "weight": weights,
-            "layers": list(map(_layers, members)),
-            "lambda": [m.lambda_ for m in members],
+            "weight": predictor.weights,
+            "layers": list(map(_layers, predictor.fits)),
+            "lambda": [fit.objective.lambda_ for fit in predictor.fits],
         }
         table = pd.DataFrame(columns).rename_axis("member")
     facts = known.facts | {"Training error": described(training), "Held-out error": described(held_out)}
@@ -180,10 +177,14 @@ def summary(model: Model, members: Sequence[RWNN], weights: Array, method: str |
     return Summary(known.title, facts, table, training, held_out, log_loss, shares)
 
 
-def coefficients(member: RWNN) -> pd.DataFrame:
-    network = member._network()
-    names = ["(Intercept)", *member.columns * network.combine_input]
-    for depth, (layer, place) in enumerate(zip(network.layers, network.layer_features), 1):
-        names += [f"h{depth}.{neuron + 1}" for neuron in range(layer.neurons if place else 0)]
-    table = pd.DataFrame(member._fit().coefficients, names, list(member.outputs), copy=True)
-    return table if member.bias.beta or member.offset is not None else table.iloc[1:]
+def coefficients(model: Trained) -> pd.DataFrame:
+    def of_member(fit: Fit) -> pd.DataFrame:
+        network = fit.network
+        names = ["(Intercept)", *model.spec.columns * network.combine_input]
+        for depth, (layer, place) in enumerate(zip(network.layers, network.layer_features), 1):
+            names += [f"h{depth}.{neuron + 1}" for neuron in range(layer.neurons if place else 0)]
+        table = pd.DataFrame(fit.estimated().coefficients, names, list(model.outputs), copy=True)
+        return table.iloc[fit.objective.first_used :]
+
+    tables = list(map(of_member, model.predictor.fits))
+    return pd.concat(dict(enumerate(tables)), names=["member", None]) if model.predictor.method else tables[0]

@@ -8,11 +8,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from .._utils import Array
+from .._utils import Array, Matrix
 from ..data.rows import dense
 from .activations import activated_product
 from .preprocessing import Preprocessing
@@ -67,15 +66,17 @@ class Network:
 
     The constant is always there, whether or not the output layer uses it. The inputs are there with
     `combine_input`. All layers are there with `combine_hidden`, and otherwise only the last. With
-    `feed_input`, each later layer sees ``[1, inputs, previous layer]``.
+    `feed_input`, each later layer sees ``[1, inputs, previous layer]``. The inputs' output weights are
+    divided by `link_gain` before they are penalised.
     """
 
     inputs: int
     layers: tuple[Layer, ...]
     combine_input: bool = False
     combine_hidden: bool = True
-    scaling: Scaling | Preprocessing | None = None
+    preprocessing: Scaling | Preprocessing | None = None
     feed_input: bool = False
+    link_gain: float = 1.0
 
     @cached_property
     def direct_links(self) -> slice:
@@ -101,6 +102,13 @@ class Network:
         seen = self.layers if self.combine_hidden else self.layers[-1:]
         return self.direct_links.stop + sum(layer.neurons for layer in seen)
 
+    @property
+    def gains(self) -> Array:
+        """What divides each feature's output weights in the penalty, (width, 1)."""
+        gains = np.ones((self.width, 1))
+        gains[self.direct_links] = self.link_gain
+        return gains
+
     @cached_property
     def values_per_row(self) -> int:
         """How many values the forward pass computes for one row."""
@@ -112,20 +120,20 @@ class Network:
             self, layers=self.layers[:depth], combine_input=combine_input or not depth, combine_hidden=False
         )
 
-    def features(self, X: Any, extra: int = 0, dtype: Any = np.float64) -> Array:
+    def features(self, X: Matrix, extra: int = 0, dtype: type = np.float64) -> Array:
         """The features (width + extra, rows) of a block X (rows, inputs). The `extra` ones are left unset."""
         rows = X.shape[0]
-        out = np.empty((self.width + extra, rows), dtype)
+        out: Array = np.empty((self.width + extra, rows), dtype)
         signal = out[: 1 + self.inputs] if self.combine_input else np.empty((1 + self.inputs, rows), dtype)
         out[0] = signal[0] = 1
         carried = 1 + self.inputs * self.feed_input
         with np.errstate(all="ignore"):
-            if self.scaling is None:
+            if self.preprocessing is None:
                 signal[1:] = dense(X).T
-            elif isinstance(self.scaling, Preprocessing):
-                signal[1:] = self.scaling.apply(dense(X))
+            elif isinstance(self.preprocessing, Preprocessing):
+                signal[1:] = self.preprocessing.apply(dense(X))
             else:
-                self.scaling.apply(dense(X).T, signal[1:])
+                self.preprocessing.apply(dense(X).T, signal[1:])
             for layer, place in zip(self.layers[:-1], self.layer_features):
                 if (
                     place and place.start == carried == self.direct_links.stop
@@ -142,7 +150,7 @@ class Network:
                 layer.forward(signal, out[self.width - layer.neurons : self.width])
         return out
 
-    def signals(self, X: Any) -> Iterator[Array]:
+    def signals(self, X: Matrix) -> Iterator[Array]:
         """The scaled inputs of a block, and then each layer's output."""
         everything = replace(self, combine_input=True, combine_hidden=True)
         features = everything.features(X)

@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._utils import Array
+from .._utils.moments import has_two_values
 from .scaling import MARGIN, is_rounding
 
 _PERIODS = (1.0, 7.0, 365.2425)  # A date also gives its time of day, weekday and season.
 _KNEE = 1.5  # Tails bend at this many mean absolute deviations from the median.
 _MAX_DUMMIES = 200
-FEW_LEVELS = 8  # Up to this many, dummies alone describe a factor.
+DUMMY_LEVELS = 8  # Up to this many, dummies alone describe a factor.
 # A level needs this many rows to get a dummy. In a rarer one, the dummy and the out-of-fold means together
 # would let the model recover a row's own response.
 _MIN_LEVEL_ROWS = 15
@@ -89,11 +90,10 @@ def fit_scalings(X: Array, levels: Array, is_date: Array) -> tuple[Preprocessing
     median = np.array([np.median(row[~np.isnan(row)]) for row in x]).reshape(-1, 1)
     x = np.nan_to_num(x - median)
     least, most = x.min(axis=1, keepdims=True), x.max(axis=1, keepdims=True)
-    has_two_values = ((x == least) | (x == most)).all(axis=1, keepdims=True)
-    x *= ~is_rounding(least + median, most + median, has_two_values)
+    x *= ~is_rounding(least + median, most + median, has_two_values(x)[:, None])
     low, high = x.min(axis=1, keepdims=True), x.max(axis=1, keepdims=True)
     span, margin = np.where(high > low, high - low, 1), MARGIN * (high - low)
-    is_binary = ((x == low) | (x == high)).all(axis=1, keepdims=True)
+    is_binary = has_two_values(x)[:, None]
     incomplete = numeric[np.isnan(X[:, numeric]).any(axis=0)]
 
     def scaling(knee: Array) -> Preprocessing:
@@ -133,7 +133,7 @@ def fit_factor(
     count = counts[0, -1]
     order, seen = np.argsort(-count, kind="stable"), np.count_nonzero(count)
     ranks, shares = np.where(count > 0, np.argsort(order), -1), count[order] / len(X)
-    if seen <= FEW_LEVELS:
+    if seen <= DUMMY_LEVELS:
         dummies, means = seen if seen > 2 else 1, np.zeros((*counts.shape, 0), np.float32)
     else:
         dummies = int(np.clip(np.count_nonzero(count >= _MIN_LEVEL_ROWS), 1, _MAX_DUMMIES))
@@ -145,7 +145,7 @@ def fit_factor(
             explained = (sums[0, -1] ** 2 / np.maximum(count, 1e-9)).sum()
             within = (len(X) - explained) / max(len(X) - seen, 1)
             between = max((explained - seen * within) / len(X), 1e-3)
-            means[..., direction] = 2 * sums / (counts + np.clip(within / between, 1, 100))
+            means[..., direction] = 2 * sums / (counts + np.clip(within / between, 1e-6, 100))
     return [FactorEncoding(column, ranks, shares[:dummies], table) for table in means]
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._utils import Array
-from ..data.duplicates import hashes
+from ..data.hashing import hashes
 
 RAMPS = "ramps"  # The activation that a model records for such a layer.
 _STRIP_ROWS = 256  # The ramps of this many rows stay in the cache.

@@ -25,23 +25,15 @@ class Scaling:
 
     `low` and `high` are the ends of the training values. If they are given, x is first held within half a
     range of them, because neurons that cancel on the training rows need not cancel far away.
-
-    Models in version 1 files may have an `origin` and a `knee`. Where the knee is positive, x first
-    becomes ``asinh((x - origin) / knee)``.
     """
 
     center: Array
     scale: Array
-    origin: Array | None = None
-    knee: Array | None = None
     low: Array | None = None
     high: Array | None = None
 
     def apply(self, inputs: Array, out: Array) -> Array:
         """Scale `inputs`, laid out (inputs, rows), into `out`."""
-        if self.origin is not None and self.knee is not None:
-            which, inputs = np.flatnonzero(self.knee), inputs.copy()
-            inputs[which] = np.arcsinh((inputs[which] - self.origin[which, None]) / self.knee[which, None])
         np.subtract(inputs, self.center[:, None], out=out)
         if self.low is not None and self.high is not None:
             margin = MARGIN * (self.high - self.low)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import inspect
-from typing import Any
+from collections.abc import Callable
 
 try:
     import matplotlib.pyplot as plt
+    from matplotlib.axes import Axes
 except ImportError as error:
     raise ImportError(
         "Plots need matplotlib: pip install matplotlib, or install rwnn's 'plot' extra."
@@ -14,10 +15,10 @@ except ImportError as error:
 
 from .._utils import Array, checks
 from .._utils.parallel import working
-from ..model.base import Model
+from ..trained import Trained
 from . import classes, errors, structure, variables
 
-_KINDS: dict[str, Any] = {
+_KINDS: dict[str, Callable[..., None]] = {
     "fitted": errors.fitted,
     "residuals": errors.residuals,
     "confusion": errors.confusion,
@@ -31,11 +32,11 @@ _KINDS: dict[str, Any] = {
 }
 
 
-def _new_axes() -> Any:
+def _new_axes() -> Axes:
     return plt.subplots(figsize=(6.4, 4.4), layout="constrained")[1]
 
 
-def plot_model(model: Model, kind: str | None, ax: Any, options: dict[str, Any]) -> Any:
+def plot_model(model: Trained, kind: str | None, ax: Axes | None, options: dict[str, object]) -> Axes:
     kind = checks.choice(
         "kind", ("confusion" if model.classes else "fitted") if kind is None else kind, _KINDS
     )
@@ -48,12 +49,12 @@ def plot_model(model: Model, kind: str | None, ax: Any, options: dict[str, Any])
             _KINDS[kind](model, axes, **options)
     except BaseException:
         if ax is None:  # A notebook would otherwise show an empty figure under the error.
-            plt.close(axes.figure)
+            plt.close(axes.get_figure(root=True))
         raise
     return axes
 
 
-def plot_training_curve(errors: Array, ax: Any) -> Any:
+def plot_training_curve(errors: Array, ax: Axes | None) -> Axes:
     ax = _new_axes() if ax is None else ax
     ax.plot(range(1, len(errors) + 1), errors)
     ax.set(xlabel="Iteration", ylabel="Mean squared error", title="Training error of the perceptron")

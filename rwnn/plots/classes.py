@@ -2,30 +2,35 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Literal
 
 import numpy as np
 from matplotlib import rcParams
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from .._utils import Array
-from ..model.base import Model
-from ..model.importance import new_columns
+from ..explain.importance import new_columns
+from ..formula.values import Level
+from ..trained import Trained
 from .common import output_index, plain
 
 _BINS = 10
 _MOST_CLASSES = 8
 
 
-def _curves(model: Model, kind: str, newdata: Any, response: Any) -> list[tuple[str, Array, Array, Array]]:
+def _curves(
+    model: Trained, kind: str, newdata: object, response: Level | None
+) -> list[tuple[str, Array, Array, Array]]:
     """For each class to draw: its label, and the rows' probabilities, truths and weights, likeliest first."""
     if not model.classes:
         raise ValueError(f"plot({kind!r}) needs a classification; for a regression, use plot('fitted').")
     if newdata is None:
-        rows, scores, _ = model._held_out(f"Without newdata, plot({kind!r})")
+        rows, scores, _ = model.held_out(f"Without newdata, plot({kind!r})")
     else:
-        rows = new_columns(model.spec, model.classes, model.family, newdata, None)[1]
-        scores = model._scores(rows.X)
-    probabilities = model._calibrated().probabilities(rows.X, scores)
+        rows = new_columns(model, newdata, None)[1]
+        scores = model.predictor.scores(rows.X)
+    probabilities = model.calibration().probabilities(rows.X, scores)
     commonest = np.sort(np.argsort(-(rows.y > 0).sum(axis=0), kind="stable")[:_MOST_CLASSES])
     curves = []
     for k in commonest if response is None and len(model.classes) > 2 else [output_index(model, response)]:
@@ -44,12 +49,14 @@ def _curves(model: Model, kind: str, newdata: Any, response: Any) -> list[tuple[
     return curves
 
 
-def _finish(ax: Any, lines: list[Any], labels: list[str], place: str) -> None:
+def _finish(
+    ax: Axes, lines: list[Line2D], labels: list[str], place: Literal["upper left", "lower right"]
+) -> None:
     ax.axline((0, 0), slope=1, color=rcParams["axes.edgecolor"], linewidth=1, linestyle=":")
     ax.legend(lines, labels, loc=place, frameon=False, fontsize="small")  # Labels may start with "_".
 
 
-def calibration(model: Model, ax: Any, newdata: Any = None, response: Any = None) -> None:
+def calibration(model: Trained, ax: Axes, newdata: object = None, response: Level | None = None) -> None:
     """Each class's observed share against its mean probability, in bins of that probability."""
     lines, labels = [], []
     for label, probabilities, truths, weights in _curves(model, "calibration", newdata, response):
@@ -66,7 +73,7 @@ def calibration(model: Model, ax: Any, newdata: Any = None, response: Any = None
     _finish(ax, lines, labels, "upper left")
 
 
-def roc(model: Model, ax: Any, newdata: Any = None, response: Any = None) -> None:
+def roc(model: Trained, ax: Axes, newdata: object = None, response: Level | None = None) -> None:
     """Each class's true positive rate against its false positive rate, as the threshold falls."""
     lines, labels = [], []
     for label, probabilities, truths, weights in _curves(model, "roc", newdata, response):

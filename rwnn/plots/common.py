@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from .._utils import Array, checks
-from ..model.base import Model
+from ..formula.values import Level
 from ..model.report import shortened
+from ..trained import Trained
 
 
-def plain(text: Any, length: int = 28) -> str:
+def plain(text: object, length: int = 28) -> str:
     """Users' text as a label: short, and with no dollar sign that would start mathematics."""
     return shortened(text, length).replace("$", r"\$")
 
 
-def output_index(model: Model, response: Any) -> int:
+def output_index(model: Trained, response: Level | None) -> int:
     """The column of the response or class asked for; by default the first response or the last class."""
     if response is None:
         return len(model.outputs) - 1 if model.classes else 0

@@ -2,51 +2,55 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from matplotlib import rcParams
+from matplotlib.axes import Axes
 
 from .._utils import Array
-from ..model.base import Model
+from ..formula.values import Level
+from ..trained import Trained
 from .common import output_index, plain, some_rows
 
 _MOST_POINTS = 5000
 _MOST_TICKS, _MOST_NUMBERED = 30, 12
 
 
-def _observed_and_fitted(model: Model, kind: str, response: Any) -> tuple[Array, Array, str]:
+def _observed_and_fitted(model: Trained, kind: str, response: Level | None) -> tuple[Array, Array, str]:
     if model.classes:
         raise ValueError(f"plot({kind!r}) needs a regression; for classes, use plot('confusion').")
-    data, column = model._stored(f"plot({kind!r})"), output_index(model, response)
+    data, column = model.stored(f"plot({kind!r})"), output_index(model, response)
     rows = some_rows(len(data.X), _MOST_POINTS)
     offset = None if data.offset is None else data.offset[rows]
-    return data.y[rows, column], model._means(data.X[rows], offset)[:, column], plain(model.outputs[column])
+    return (
+        data.y[rows, column],
+        model.predictor.means(data.X[rows], offset)[:, column],
+        plain(model.outputs[column]),
+    )
 
 
-def _points(ax: Any, x: Array, y: Array) -> None:
+def _points(ax: Axes, x: Array, y: Array) -> None:
     ax.scatter(x, y, s=12, alpha=0.7 if len(x) < 500 else 0.3, linewidths=0)
 
 
-def fitted(model: Model, ax: Any, response: Any = None) -> None:
+def fitted(model: Trained, ax: Axes, response: Level | None = None) -> None:
     observed, predicted, name = _observed_and_fitted(model, "fitted", response)
     _points(ax, predicted, observed)
     ax.axline((observed.mean(),) * 2, slope=1, color=rcParams["axes.edgecolor"], linewidth=1)
     ax.set(xlabel=f"Fitted {name}", ylabel=f"Observed {name}", title="Observed against fitted")
 
 
-def residuals(model: Model, ax: Any, response: Any = None) -> None:
+def residuals(model: Trained, ax: Axes, response: Level | None = None) -> None:
     observed, predicted, name = _observed_and_fitted(model, "residuals", response)
     _points(ax, predicted, observed - predicted)
     ax.axhline(0, color=rcParams["axes.edgecolor"], linewidth=1)
     ax.set(xlabel=f"Fitted {name}", ylabel="Residual", title="Residuals against fitted")
 
 
-def confusion(model: Model, ax: Any) -> None:
+def confusion(model: Trained, ax: Axes) -> None:
     if not model.classes:
         raise ValueError("plot('confusion') needs a classification; for a regression, use plot('fitted').")
-    data, size = model._stored("plot('confusion')"), len(model.classes)
-    cells = size * data.y.argmax(axis=1) + model._scores(data.X).argmax(axis=1)
+    data, size = model.stored("plot('confusion')"), len(model.classes)
+    cells = size * data.y.argmax(axis=1) + model.predictor.scores(data.X).argmax(axis=1)
     counts = np.bincount(cells, minlength=size * size).reshape(size, size)
     image = ax.imshow(counts, cmap="Blues", vmin=0)
     ticks = range(0, size, -(-size // _MOST_TICKS))
@@ -65,7 +69,7 @@ def confusion(model: Model, ax: Any) -> None:
         ax.text(
             column,
             row,
-            count,
+            str(count),
             ha="center",
             va="center",
             color=colour,

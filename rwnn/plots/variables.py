@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
 from .._utils import checks
+from ..explain.importance import importance as permutation_importance, stored_columns
 from ..formula.table import Table
-from ..formula.values import Value, sorted_levels
+from ..formula.values import Level, Value, sorted_levels
 from ..model.answers import interval_frame
-from ..model.base import Model
-from ..model.importance import stored_columns
+from ..trained import Trained
 from .common import output_index, plain, some_rows
 
 _MOST_ROWS, _PROFILES, _GRID, _MOST_LEVELS = 40_000, 100, 60, 25
 
 
-def importance(model: Model, ax: Any, top: int = 20, newdata: Any = None) -> None:
-    top, rises = checks.whole("top", top), model.importance(newdata)
+def importance(model: Trained, ax: Axes, top: int = 20, newdata: object = None) -> None:
+    top, rises = checks.whole("top", top), permutation_importance(model, newdata, None)
     shown = rises.head(top)[::-1]
     ax.barh(range(len(shown)), shown)
     ax.set_yticks(range(len(shown)), list(map(plain, shown.index)), size="small" if len(shown) > 12 else None)
@@ -53,10 +53,10 @@ def _grid(value: Value) -> Value:
 
 
 def effect(
-    model: Model, ax: Any, variable: str | None = None, level: float = 0.9, response: Any = None
+    model: Trained, ax: Axes, variable: str | None = None, level: float = 0.9, response: Level | None = None
 ) -> None:
     level, output = checks.number("level", level, 0, 1, strict=True), output_index(model, response)
-    columns = stored_columns(model.spec, model._stored("plot('effect')"), "plot('effect')")
+    columns = stored_columns(model.spec, model.stored("plot('effect')"), "plot('effect')")
     rows = some_rows(len(next(iter(columns.values())).data), _MOST_ROWS)
     columns = {name: value[rows] for name, value in columns.items()}
     usable = [name for name, value in columns.items() if not (value.names or value.missing.all())]
@@ -77,7 +77,9 @@ def effect(
     made_up = Table(crossed | {name: grid[np.repeat(np.arange(points), count)]})
     X, offset = model.spec.design_where_possible(made_up)
     if model.classes:
-        shares = model._calibrated().probabilities(X, model._scores(X))[:, output].reshape(points, count)
+        shares = (
+            model.calibration().probabilities(X, model.predictor.scores(X))[:, output].reshape(points, count)
+        )
         known = pd.DataFrame(shares.T)  # pandas skips the rows that the formula cannot code.
         middle, (low, high) = (
             known.mean().to_numpy(),
@@ -85,10 +87,7 @@ def effect(
         )
         labels, ylabel = ("mean over rows", f"middle {level:.0%} of rows"), f"Probability of {outcome}"
     else:
-        fits, weights = model._fits()
-        frame = interval_frame(
-            fits, weights, model._calibrated(), level, model.spec.responses, X, offset, None
-        )
+        frame = interval_frame(model, level, X, offset, None)
         middle, low, high = frame.to_numpy().T[3 * output : 3 * output + 3]
         labels, ylabel = (
             ("others at typical values", f"{level:.0%} prediction interval"),

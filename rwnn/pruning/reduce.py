@@ -14,21 +14,21 @@ from .._utils import checks
 from .._utils.caller import warn
 from .._utils.parallel import ordered_map, threads_suit_members, working
 from ..data.rows import Rows
-from ..model.base import Model
+from ..model.base import Model, trained
 from ..model.objects import ERWNN, RWNN, network_fields
-from ..model.parts import Data
 from ..network.scaling import Scaling
 from ..solvers.boosting import refitted_chain
 from ..solvers.families import checked_response
 from ..solvers.fit import Fit
 from ..solvers.reweighting import refit
+from ..trained import Data
 from . import arguments
 from .surgery import tidied
 
 Reducible = TypeVar("Reducible", bound=Model)
 
 
-def _given_data(model: Model, X: Any, y: Any) -> Data | None:
+def _given_data(model: RWNN | ERWNN, X: Any, y: Any) -> Data | None:
     """The checked rows that the caller gave in place of the stored ones, if any."""
     if X is None and y is None:
         return None
@@ -133,7 +133,7 @@ def reduce_network(
     model: Any = object
     if not isinstance(model, RWNN | ERWNN):
         raise checks.refusal("object", object, "a fitted RWNN or ERWNN")
-    if model.spec.raw:
+    if trained(model).predictor.is_self_tuned:
         raise ValueError("reduce_network cannot prune a model from auto_rwnn, which has chosen its neurons.")
     retrain, given = checks.flag("retrain", retrain), _given_data(model, X, y)
     name, settings = ("function", extra) if callable(method) else arguments.checked(method, extra)
@@ -143,14 +143,14 @@ def reduce_network(
     if name == "apoz" and any(activation != "relu" for member in members for activation in member.activation):
         warn("apoz counts outputs that are zero, which says little unless every layer is relu.")
     needs_rows = retrain or callable(method) or arguments.METHODS[name].needs_rows
-    data = given or (model._stored("Without X= and y=, this pruning") if needs_rows else None)
+    data = given or (trained(model).stored("Without X= and y=, this pruning") if needs_rows else None)
     rows: Any = data and data.rows
     if given and retrain and isinstance(scaling := members[0].scaling, Scaling):
         members = [replace(member, scaling=scaling.covering(rows)) for member in members]
     is_chain = isinstance(model, ERWNN) and model.method == "boosting"
 
     def pruned(member: RWNN) -> Fit:
-        fit = member._fit()
+        fit = trained(member).predictor.fits[0].estimated()
         if (known := arguments.METHODS.get(name)) and known.prune:
             fit = known.prune(fit, *[rows] * known.needs_rows, **settings)
         fit = tidied(fit)
@@ -166,7 +166,11 @@ def reduce_network(
 
     def rebuilt(member: RWNN, fit: Fit) -> RWNN:
         parent = member.parent
-        if name == "output" and parent is None and fit.network.width < member._network().width:
+        if (
+            name == "output"
+            and parent is None
+            and fit.network.width < trained(member).predictor.fits[0].network.width
+        ):
             parent = replace(member, data=None)
         return replace(member, **network_fields(fit), parent=None if given and retrain else parent)
 

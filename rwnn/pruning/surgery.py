@@ -15,7 +15,7 @@ _NOTHING = 1e-8
 
 def matrices(fit: Fit) -> list[Array]:
     """Each hidden layer's weights, and then the output layer's."""
-    return [*(layer.weights for layer in fit.network.layers), fit.coefficients[int(not fit.objective.bias) :]]
+    return [*(layer.weights for layer in fit.network.layers), fit.beta]
 
 
 def zeroed(fit: Fit, masks: Sequence[Array]) -> Fit:

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from .._utils import Array
+from .._utils import Array, Matrix
 from .._utils.blocks import fill_blocks
-from ..network.fallback import Fallback
 from ..network.layers import Network
 from .summaries import QRFactor
 
@@ -59,24 +57,33 @@ class Fit:
     parent: Fit | None = None
     # The summary of the rows that the solution came from, where it is kept to learn from more rows.
     summary: Array | QRFactor | None = None
-    # What a self-tuning model predicts with for new subjects, in place of each of its members.
-    fallback: Fallback | None = None
-    # The least and the greatest output that such a model takes from a member, (2, targets).
-    limits: Array | None = None
 
     @staticmethod
     def unestimated(network: Network, objective: Objective) -> Fit:
         return Fit(network, objective, np.empty((0, 0)), np.empty(0))
 
+    def estimated(self) -> Fit:
+        """This fit, which must have an output layer."""
+        if not self.coefficients.size:
+            raise ValueError(
+                "This model has no output weights, because it was made with include_estimate=False."
+            )
+        return self
+
+    @property
+    def beta(self) -> Array:
+        """The output weights as R has them, with the constant only if it is a bias."""
+        return self.coefficients[int(not self.objective.bias) :]
+
     @property
     def targets(self) -> int:
         return self.coefficients.shape[1]
 
-    def predict_block(self, X: Any) -> Array:
+    def predict_block(self, X: Matrix) -> Array:
         """The outputs (rows, targets) for one block of rows X (rows, inputs)."""
         return (np.ascontiguousarray(self.coefficients.T) @ self.network.features(X)).T
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Matrix) -> Array:
         """The outputs (rows, targets) for any number of rows."""
         out = np.empty((X.shape[0], self.targets))
         return fill_blocks(out, lambda block: self.predict_block(X[block]), self.network.values_per_row)

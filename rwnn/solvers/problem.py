@@ -18,7 +18,7 @@ from ..network.layers import Network
 from ..network.scaling import OVERFLOW
 from .fit import NO_PENALTY, Fit, Objective
 from .lasso import lasso, r_sweeps
-from .regression import Regression, Summarise, own_pass
+from .regression import FoldSummaries, Regression, Summarise, own_pass
 from .ridge import TRUSTED_ERROR, Cholesky, rank_cutoff, ridge
 from .summaries import EPS, MOST_SQUARES, QRFactor
 
@@ -70,6 +70,11 @@ class Problem:
     def of(network: Network, objective: Objective, rows: RowSet) -> Problem:
         return Problem(Regression.of(network, objective, rows), objective, rows)
 
+    def without_each(self, folds: FoldSummaries) -> list[Problem]:
+        """The same problem without each fold in turn."""
+        count, parts = self.count - self.count // folds.count, map(folds.without, range(folds.count))
+        return [Problem(self.regression, self.objective, None, part, count) for part in parts]
+
     def solve(self, lambda_: float, keep_summary: bool = False) -> Fit:
         """The fit at this lambda. Its sigma is ``sqrt(RSS / (rows - coefficients))``."""
         penalty = lambda_ if lambda_ >= NO_PENALTY else 0.0
@@ -77,6 +82,7 @@ class Problem:
         if not self.has_few_rows and (self.objective.lnorm == "l2" or not penalty):
             solution = self._from_single_gram(penalty) or self._from_gram(penalty)
         coefficients, squares, weight, summary = solution or self._from_factor(penalty)
+        coefficients[self.regression.network.direct_links] *= self.regression.network.link_gain
         if self.objective.free_constant:
             coefficients[0] += self.regression.y_mean
         # A family's working weights do not count rows.

@@ -26,7 +26,7 @@ Summarise = Callable[[Kind], Any]
 class Regression:
     """The columns Z = ``[1, features, targets]`` of one least-squares problem.
 
-    They are the network's features and ``y - y_mean``, or those of them that `pick` lists.
+    They are the network's features times their gains and ``y - y_mean``, or those of them that `pick` lists.
     """
 
     network: Network
@@ -48,13 +48,15 @@ class Regression:
     def values_per_row(self) -> int:
         return self.network.values_per_row + self.targets
 
-    def columns(self, block: Rows, dtype: Any = np.float64) -> Array:
+    def columns(self, block: Rows, dtype: type = np.float64) -> Array:
         """Z of one block, (width + targets, rows)."""
         Z = self.network.features(block.X, block.targets, dtype)
+        if self.network.link_gain != 1:
+            Z[self.network.direct_links] *= self.network.link_gain
         np.subtract(block.y, self.y_mean, out=Z[-block.targets :].T)
         return Z if self.pick is None else Z[self.pick]
 
-    def weighted(self, block: Rows, dtype: Any = np.float64) -> Array:
+    def weighted(self, block: Rows, dtype: type = np.float64) -> Array:
         """Z with each row multiplied by the root of its weight, so that its squares are weighted."""
         Z = self.columns(block, dtype)
         if block.weights is not None:
@@ -74,7 +76,7 @@ def _once_per_kind(function: Callable[[Kind], list[Any]]) -> Callable[[Kind], li
 
 
 def shared_pass(
-    rows: RowSet, width: int, split: Callable[[Rows, Any], Iterable[Array]]
+    rows: RowSet, width: int, split: Callable[[Rows, type], Iterable[Array]]
 ) -> Callable[[Kind], list[Any]]:
     """Summaries of the weighted matrices that `split` makes of each block, in the dtype that it is given.
 
@@ -104,8 +106,9 @@ class FoldSummaries:
     def __init__(
         self, regression: Regression, rows: RowSet, count: int, fold_of: Callable[[Rows], Array] | None = None
     ) -> None:
-        def split(block: Rows, dtype: Any) -> list[Array]:
-            fold: Any = block.fold if fold_of is None else fold_of(block)
+        def split(block: Rows, dtype: type) -> list[Array]:
+            fold = block.fold if fold_of is None else fold_of(block)
+            assert fold is not None
             block = block.in_folds(fold)
             Z = regression.weighted(block, dtype)
             return [Z[:, part] for part in block.fold_slices(count)]

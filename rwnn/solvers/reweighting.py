@@ -5,9 +5,9 @@ Each step solves the ordinary problem on working rows, so it runs on the same su
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -24,7 +24,8 @@ from .summaries import QRFactor
 _MOST_STEPS = 200
 _MOST_HALVINGS = 30
 _REMEMBERED_STEPS = 10
-TOLERANCE = 1e-11
+_TOLERANCE = 1e-11
+_NEARLY = 1e-4  # A fit whose objective falls by less than this share is settled enough to choose lambda.
 
 
 def working_rows(fit: Fit, rows: Rows) -> Rows:
@@ -52,14 +53,14 @@ def working_problem(fit: Fit, rows: RowSet, earlier: QRFactor | None = None, cou
 def constant_fit(network: Network, objective: Objective, rows: RowSet) -> Fit:
     """The fit that predicts about the mean response everywhere, which is where the iteration starts."""
 
-    def sums(block: Rows) -> tuple[Any, ...]:
+    def sums(block: Rows) -> tuple[Array | float, ...]:
         weights = block.row_weights
         return weights @ block.y, 0.0 if block.offset is None else weights @ block.offset, weights.sum()
 
     y, offset, weight = rows.total(sums, rows.targets)
     coefficients = np.zeros((network.width, rows.targets))
     if weight and not objective.first_used:
-        coefficients[0] = family_of(objective.family).link(y[None] / weight) - offset / weight
+        coefficients[0] = family_of(objective.family).link(np.atleast_2d(y / weight)) - offset / weight
     return Fit(network, objective, coefficients, np.zeros(rows.targets))
 
 
@@ -68,13 +69,17 @@ def _block_deviance(fit: Fit, block: Rows) -> float:
     return float(block.row_weights @ family_of(fit.objective.family).deviance(block.y, linear))
 
 
-def _penalised_deviance(fit: Fit, rows: RowSet, earlier: QRFactor | None) -> float:
-    penalised = fit.coefficients[int(fit.objective.free_constant) :]
-    penalty = np.abs(penalised).sum() if fit.objective.is_l1 else (penalised**2).sum()
+def _deviance(fit: Fit, rows: RowSet, earlier: QRFactor | None) -> float:
     total = rows.total(partial(_block_deviance, fit), fit.network.values_per_row)
     if earlier is not None:
-        total += ((earlier.matrix @ np.vstack([fit.coefficients, -np.eye(fit.targets)])) ** 2).sum()
-    return total + (fit.objective.lambda_ or 0) * penalty
+        contrasts = np.vstack([fit.coefficients / fit.network.gains, -np.eye(fit.targets)])
+        total += ((earlier.matrix @ contrasts) ** 2).sum()
+    return total
+
+
+def _penalty(fit: Fit) -> float:
+    penalised = (fit.coefficients / fit.network.gains)[int(fit.objective.free_constant) :]
+    return (fit.objective.lambda_ or 0) * (np.abs(penalised) if fit.objective.is_l1 else penalised**2).sum()
 
 
 def _extrapolated(solutions: list[Array], steps: list[Array]) -> Array:
@@ -85,41 +90,54 @@ def _extrapolated(solutions: list[Array], steps: list[Array]) -> Array:
 
 
 def reweighted(
-    start: Fit, rows: RowSet, tolerance: float = TOLERANCE, earlier: QRFactor | None = None, count: int = 0
+    start: Fit,
+    rows: RowSet,
+    choose: Callable[[Problem, Fit], Fit] | None = None,
+    earlier: QRFactor | None = None,
+    count: int = 0,
 ) -> Fit:
-    """Iterate from `start` until the penalised deviance falls by less than `tolerance` of itself.
+    """Iterate from `start` until the penalised deviance stops falling.
 
     A step that would raise it is halved. With over two classes the steps are too short, since the classes
     share their weights, so they are extrapolated. The result keeps the summary of its last working rows.
+
+    `choose` solves a working problem at a lambda of its choice (performance iteration; Gu, 1992). It is asked
+    while its answers are new, and again once the fit has settled, until it repeats itself there.
     """
-    fit, loss = start, _penalised_deviance(start, rows, earlier)
+    fit, deviance = start, _deviance(start, rows, earlier)
     solutions: list[Array] = []
     steps: list[Array] = []
+    tried, is_new, is_settled = set(), True, False
     for _ in range(_MOST_STEPS):
-        solved = working_problem(fit, rows, earlier, count).solve(
-            fit.objective.lambda_ or 0, keep_summary=True
-        )
+        problem = working_problem(fit, rows, earlier, count)
+        if choose is not None and (is_new or is_settled):
+            solved = choose(problem, fit)
+            is_new = solved.objective.lambda_ not in tried
+            tried.add(solved.objective.lambda_)
+            choose = choose if is_new or not is_settled else None
+            fit, solutions, steps = replace(fit, objective=solved.objective), [], []
+        else:
+            solved = problem.solve(fit.objective.lambda_ or 0, keep_summary=True)
         if fit.objective.family == "gaussian":
             return solved
-        step = solved.coefficients - fit.coefficients
-        solutions, steps = (
-            [*solutions[-_REMEMBERED_STEPS:], solved.coefficients],
-            [*steps[-_REMEMBERED_STEPS:], step],
-        )
+        step, loss = solved.coefficients - fit.coefficients, deviance + _penalty(fit)
+        solutions = [*solutions[-_REMEMBERED_STEPS:], solved.coefficients]
+        steps = [*steps[-_REMEMBERED_STEPS:], step]
         trials = [solved.coefficients, *(fit.coefficients + step / 2**k for k in range(1, _MOST_HALVINGS))]
         if fit.targets > 2 and len(steps) > 1:
             trials.insert(0, _extrapolated(solutions, steps))
         for coefficients in trials:
             trial = replace(solved, coefficients=coefficients)
-            if (new_loss := _penalised_deviance(trial, rows, earlier)) <= loss * (1 + tolerance):
+            deviance = _deviance(trial, rows, earlier)
+            if (fall := loss - deviance - _penalty(trial)) >= -_TOLERANCE * loss:
                 break
         else:
             return replace(solved, coefficients=fit.coefficients)
-        fit, fall, loss = trial, loss - new_loss, new_loss
+        fit, is_settled = trial, fall <= _NEARLY * loss
         # The small constant ends the iteration where the classes separate, and the deviance tends to 0.
-        if fall <= tolerance * (loss + 1e3):
+        if choose is None and fall <= _TOLERANCE * (loss + 1e3):
             return solved if fit.objective.is_l1 else fit  # Only a plain solution has the lasso's zeros.
-    if fall > 1e-4 * loss:
+    if not is_settled:
         warn(f"The fit had not converged after {_MOST_STEPS} reweightings. A larger lambda_ would help.")
     return fit
 

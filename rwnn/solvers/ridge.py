@@ -59,6 +59,11 @@ class Cholesky(NamedTuple):
             return None
         return Cholesky(triangle, scale, 1 / smallest_eigenvalue)
 
+    def whitened(self, features: Array) -> Array:
+        """Rows' `features`, (features, rows), in coordinates where their products are the hat matrix's."""
+        scaled = features if self.scale is None else self.scale * features
+        return solve_triangular(self.triangle, scaled, lower=True, check_finite=False)
+
     def solve(self, right: Array) -> Array:
         """Solve the system for `right`, (features, targets)."""
         if self.scale is None:

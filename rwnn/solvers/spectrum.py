@@ -81,43 +81,44 @@ class Spectrum:
     def bottom(self) -> float:
         return float(self.values.min(initial=self.top))
 
-    def _shrinkage(self, lambdas: Array) -> Array:
-        """The share of each direction that the penalty takes away, (lambdas, rank)."""
-        return lambdas[:, None] / (self.values + lambdas[:, None])
+    @property
+    def is_precise(self) -> bool:
+        return self.leverage_error > 0
 
-    def degrees_of_freedom(self, lambdas: Array) -> Array:
-        """The trace of the hat matrix, (lambdas,)."""
-        return self.has_free_constant + (1 - self._shrinkage(lambdas)).sum(axis=1)
+    @property
+    def precisions(self) -> Array:
+        """What puts each target's squared errors on its own scale, (targets,). It is 0 for a constant one."""
+        return 1 / np.where(self.target_squares > 0, self.target_squares, np.inf)
 
-    def residual_squares(self, lambdas: Array) -> Array:
-        """The residual sums of squares, (lambdas, targets)."""
-        explained = (1 - self._shrinkage(lambdas) ** 2) @ self.projections**2
-        return np.maximum(self.target_squares - explained, 0)
+    def freedom(self, lambda_: float) -> float:
+        """The effective degrees of freedom, which is the trace of the hat matrix."""
+        return self.has_free_constant + float((self.values / (self.values + lambda_)).sum())
 
-    def slopes(self, lambdas: Array) -> Array:
-        """The coefficients of the penalised features, (lambdas, targets, features)."""
-        kept = (1 - self._shrinkage(lambdas))[:, None, :] * self.projections.T
-        return np.tensordot(kept, self.whitening, 1)
+    def penalised_squares(self, lambdas: Array) -> Array:
+        """The residual sums of squares plus the penalty, (lambdas, targets)."""
+        return self.target_squares - self.values / (self.values + lambdas[:, None]) @ self.projections**2
 
-    def _whitened(self, Z: Array) -> Array:
-        return self.whitening @ (Z[self.penalised] - self.means[self.penalised, None])
+    def residual_squares(self, lambda_: float) -> Array:
+        """The residual sums of squares, (targets,)."""
+        return self.target_squares - (1 - (lambda_ / (self.values + lambda_)) ** 2) @ self.projections**2
 
-    def leverages(self, features: Array, lambdas: Array) -> Array:
-        """The leverage (lambdas, rows) of a unit of weight at any rows' features, (width, rows)."""
-        return (
-            self.has_free_constant / self.weight
-            + (1 - self._shrinkage(lambdas)) @ self._whitened(features) ** 2
-        )
+    def slopes(self, lambda_: float) -> Array:
+        """The coefficients of the penalised features, (features, targets)."""
+        return self.whitening.T @ ((self.values / (self.values + lambda_))[:, None] * self.projections)
 
-    def residuals(self, Z: Array, weights: Array, lambdas: Array) -> tuple[Array, Array]:
-        """Training rows' residuals (lambdas, targets, rows), and one minus their leverages (lambdas, rows).
+    def whitened(self, Z: Array) -> tuple[Array, Array]:
+        """Rows Z, (width + targets, rows), as their entries of U, (rank, rows), and their centred targets."""
+        centred = Z - self.means[:, None]
+        return self.whitening @ centred[self.penalised], centred[self.penalised.stop :]
 
-        Z is (width + targets, rows), and the leverages are those of `weights`. Both results are the part that
-        least squares leaves plus the part that lambda adds, so that their ratio holds as lambda nears 0.
+    def residuals(self, Z: Array, weights: Array, lambda_: float) -> tuple[Array, Array]:
+        """Training rows' residuals (targets, rows), and one minus the leverages of their `weights`, (rows,).
+
+        Both are the part that least squares leaves plus the part that lambda adds, so that their ratio holds
+        as lambda nears 0.
         """
-        whitened, shrinkage = self._whitened(Z), self._shrinkage(lambdas)
-        targets = Z[self.penalised.stop :] - self.means[self.penalised.stop :, None]
-        residuals = np.tensordot(shrinkage[:, None, :] * self.projections.T, whitened, 1)
+        (whitened, targets), shrinkage = self.whitened(Z), lambda_ / (self.values + lambda_)
+        residuals = (shrinkage * self.projections.T) @ whitened
         unexplained = targets - self.projections.T @ whitened
         whitened *= whitened
         complement = 1 - weights * (self.has_free_constant / self.weight + whitened.sum(axis=0))

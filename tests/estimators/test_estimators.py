@@ -90,7 +90,7 @@ def test_many_rows_are_not_kept_and_intervals_still_cover(parameters, first):
     if first < 5000:
         estimator.partial_fit(X[first:], Y[first:])
     pickled = pickle.dumps(estimator)
-    assert sum(value.tobytes() in pickled for value in Y[::25]) < 100  # 2,000 of 5,000 rows would give 80.
+    assert sum(value.tobytes() in pickled for value in Y) == 2000
     fresh = noisy(3000, seed=1)
     interval = estimator.predict_interval(fresh[list("abc")].to_numpy())
     assert 0.87 < fresh.y.between(interval.lwr, interval.upr).mean() < 0.93

@@ -126,6 +126,7 @@ class TestNeverReproduced:
             "bias_hidden": False,
             "bias_output": False,
             "combine_hidden": False,
+            "combine_input": False,
             "rng": np.ones,
         }
         model = rw.rwnn("y ~ X1", SMALL, [1, 1], control=RAW | control)

@@ -94,14 +94,8 @@ def added_in_version_2():
     }
 
 
-def added_in_version_3():
-    """The models that the version 3 files hold. Most rows of `FRAME` are new subjects, or out of range."""
-    visits = FRAME[:16].loc[np.repeat(range(16), 5)].assign(c=FRAME.c.to_numpy() / 9)
-    visits["y"] = 3 * np.sin(40 * visits.a) + visits.c
-    return {
-        "bounded": rw.rwnn("y ~ b + c", visits, 4, seed=1),
-        "fallback": rw.auto_rwnn("y ~ a + b + c", visits, seed=1),
-    }
+def added_in_version_4():
+    return {"linked": rw.rwnn("y ~ b + c", FRAME, 4, seed=1)}
 
 
 @pytest.mark.parametrize(
@@ -110,6 +104,7 @@ def added_in_version_3():
         *(("v2", name) for name in ("auto", "poisson", "fed", "network", "boost")),
         ("v3", "bounded"),
         ("v3", "fallback"),
+        ("v4", "linked"),
     ],
 )
 def test_later_files_and_pickles_open_whole(version, name):
@@ -128,6 +123,20 @@ def test_pickles_of_the_first_release_predict_and_go_on_learning():
     np.testing.assert_allclose(objects["classifier"].predict_proba(X), objects["probabilities"], 1e-6)
     regressor = objects["regressor"].partial_fit(X[9:30], FRAME.y[9:30])
     np.testing.assert_allclose(regressor.predict(X), objects["after another batch"], 1e-9, 1e-9)
+
+
+def test_old_files_can_be_saved_again(tmp_path):
+    for path in FIXTURES.glob("*/*.rwnn"):
+        model, frame = rw.load(path), added_frame() if path.parent.name != "v1" else FRAME
+        model.save(tmp_path / "model")
+        np.testing.assert_array_equal(answers(rw.load(tmp_path / "model"), frame), answers(model, frame))
+
+
+def test_a_pickle_with_inflated_residuals_keeps_its_wider_intervals():
+    model = rw.stack_rwnn("y ~ a", FRAME, 4, 1, B=2)
+    state = model.__getstate__() | {"inflation": 1.5}
+    (inflated := object.__new__(rw.ERWNN)).__setstate__(state)
+    assert inflated.summary().held_out_error == pytest.approx(1.5 * model.summary().held_out_error)
 
 
 def test_pickles_name_only_the_public_classes():

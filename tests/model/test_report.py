@@ -49,4 +49,4 @@ def test_coef_names_the_rows_of_beta():
     table = model.coef()
     assert list(table.index) == ["X1", "h1.1", "h1.2", "h2.1"] and list(table) == ["y", "X5"]
     np.testing.assert_allclose(dense_features(model, model.data.X) @ table.to_numpy(), model.fitted())
-    assert rw.bag_rwnn("y ~ .", SMALL, 3, B=2).coef().loc[1].shape == (4, 1)
+    assert rw.bag_rwnn("y ~ .", SMALL, 3, B=2).coef().loc[1].shape == (1 + 5 + 3, 1)

@@ -1,6 +1,6 @@
 """Intervals, probabilities and importance, through the models that users fit."""
 
-import dataclasses
+from dataclasses import replace
 from functools import partial
 
 import dask.dataframe as dd
@@ -13,7 +13,7 @@ from sklearn.metrics import log_loss
 
 import rwnn as rw
 
-from ..support import noisy
+from ..support import covered, noisy
 
 lone_and_auto = pytest.mark.parametrize(
     "fitter", [partial(rw.rwnn, n_hidden=50), rw.auto_rwnn], ids=["rwnn", "auto"]
@@ -48,14 +48,14 @@ def test_intervals_on_prices_cover_the_cheap_and_the_dear_and_stay_above_zero(fi
 
 @pytest.mark.parametrize(("rows", "weighted"), [(10, False), (20, False), (40, False), (40, True)])
 def test_intervals_keep_their_level_on_few_rows_and_under_weights(rows, weighted):
-    fresh, covered = noisy(500, 999), []
+    fresh, shares = noisy(500, 999), []
     for seed in range(30):
         weights = np.random.default_rng(seed).lognormal(0, 1.5, rows) if weighted else None
         bounds = rw.rwnn("y ~ .", noisy(rows, seed), 30, sample_weight=weights, seed=seed).predict_interval(
             fresh
         )
-        covered.append(fresh.y.between(bounds.lwr, bounds.upr).mean())
-    assert 0.88 < np.mean(covered) < 0.98
+        shares.append(fresh.y.between(bounds.lwr, bounds.upr).mean())
+    assert 0.88 < np.mean(shares) < 0.98
 
 
 def test_a_level_that_the_rows_cannot_show_is_infinite_and_intervals_widen_away_from_the_data():
@@ -67,10 +67,21 @@ def test_a_level_that_the_rows_cannot_show_is_infinite_and_intervals_widen_away_
     assert far > 2 * near
 
 
-def test_inflation_multiplies_the_held_out_residuals():
-    model = rw.stack_rwnn("y ~ .", noisy(100), 10, 1, B=2)
-    inflated = dataclasses.replace(model, inflation=1.5)
-    assert inflated.summary().held_out_error == pytest.approx(1.5 * model.summary().held_out_error)
+def test_intervals_allow_for_a_lambda_that_the_same_rows_chose():
+    model = rw.rwnn("y ~ .", noisy(30), 10, seed=1)
+    chosen, given = (own.predict_interval().eval("upr - lwr") for own in (model, replace(model, tuned=False)))
+    np.testing.assert_allclose(chosen, (1 + 3 / 30) * given, 1e-3)
+
+
+def test_the_optimism_of_a_sample_is_scaled_to_that_of_all_the_rows():
+    train, test = (
+        noisy(12_000, seed).assign(y=np.random.default_rng(seed + 9).normal(size=12_000)) for seed in (0, 1)
+    )
+    estimator = rw.RWNNRegressor(400, 1e-4, activation="relu", random_state=0)
+    model = estimator.fit(train[list("abc")], train.y, groups=train.index // 2).model_
+    summary = model.summary()
+    assert 1.01 < summary.held_out_error[0] / summary.training_error[0] < 1.15
+    assert 0.88 < covered(model, test) < 0.925
 
 
 @pytest.mark.parametrize("n_hidden", [None, 50])
@@ -98,9 +109,8 @@ def test_a_few_positives_among_many_rows_do_as_well_as_in_a_logistic_regression(
 def test_probabilities_are_right_in_the_tail_and_importance_finds_what_drives_them(fitter):
     train, test = defaults(10_000, 0), defaults(10_000, 1)
     model, low = fitter("y ~ .", train, seed=1), test[test.balance < 1000]
-    assert model.predict_proba(low)[:, 1].sum() == pytest.approx(
-        expit(-10.65 + 0.0055 * low.balance).sum(), rel=0.95
-    )
+    # About seven such rows default in training, so their expected number is known to a factor of two.
+    assert 0.5 < model.predict_proba(low)[:, 1].sum() / expit(-10.65 + 0.0055 * low.balance).sum() < 2
     for rises in (model.importance(), model.importance(test)):
         assert rises.name == "log loss" and rises.balance > 20 * abs(rises.income)
     summary = model.summary()

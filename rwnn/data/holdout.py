@@ -1,0 +1,136 @@
+"""Which rows leave a fit together, so that held-out errors are those of the rows that the user will predict.
+
+Rows are exchangeable unless the user gives groups. The one exception is a replicate. Chance does not repeat
+several continuous inputs at once, and a model that has seen one such row has as good as seen the other.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Literal
+
+import numpy as np
+
+from .._utils import Array
+from .hashing import hashes, mixed, position_keys
+from .rows import Rows, RowSet, dense
+from .sample import RowSample
+
+FOLDS = 10
+SAMPLED_ROWS = 5000
+_FEW_VALUES = 20  # A column with no more values than this can repeat by chance or by design.
+_CONTINUOUS_INPUTS = 3
+_MOST_OBSERVATIONS = 100_000
+
+Kind = Literal["groups", "replicates", "rows"]
+
+
+def _is_continuous(values: Array) -> bool:
+    """Whether a column of distinct rows has many values, or more than one for every two rows."""
+    return len(np.unique(values)) > min(_FEW_VALUES, len(values) / 2)
+
+
+def _kind(distinct: Rows, measured: Array) -> Kind:
+    if distinct.groups is not None:
+        return "groups"
+    continuous = (j for j in measured if _is_continuous(dense(distinct.X[:, [j]])))
+    return "replicates" if len(list(islice(continuous, _CONTINUOUS_INPUTS))) == _CONTINUOUS_INPUTS else "rows"
+
+
+@dataclass(frozen=True, eq=False)
+class HoldOut:
+    """The rule that divides one data set into independent units, and those into folds.
+
+    A unit is one of the user's "groups"; or with three or more continuous inputs, the "replicates" that have
+    the same inputs in float32; or else one of the "rows". There, whole weights on a response of classes or
+    small counts are `frequencies`, and each unit of weight is held out on its own.
+    """
+
+    kind: Kind
+    frequencies: bool
+    observations_per_row: float
+    sample: Rows  # The rows that decided all this.
+
+    @staticmethod
+    def of(rows: RowSet, measured: Array) -> HoldOut:
+        """The rule for these rows. `measured` lists the columns of X that are separate measurements."""
+        return HoldOut.of_sample(RowSample.of(rows, SAMPLED_ROWS), measured)
+
+    @staticmethod
+    def of_sample(sample: RowSample, measured: Array) -> HoldOut:
+        """The rule for the rows that this sample stands for."""
+        rows, inclusion = sample.rows, sample.inclusion
+        _, first, copies = np.unique(rows.row_hashes, return_index=True, return_counts=True)
+        kind, are_whole = (
+            _kind(rows[first], measured),
+            not ((rows.row_weights % 1).any() or (rows.y % 1).any()),
+        )
+        frequencies = kind == "rows" and are_whole and not _is_continuous(hashes(rows.y[first]))
+        if kind == "rows":
+            observations = ((rows.row_weights if frequencies else 1) / inclusion).sum()
+        else:  # Copies count once. A row that was sampled only once also stands for rows that were not.
+            observations = np.where(copies > 1, 1, 1 / inclusion[first]).sum()
+        return HoldOut(kind, frequencies, observations / sample.count, rows)
+
+    @property
+    def needs_folds(self) -> bool:
+        """Whether a unit's rows differ in their inputs, so that leave-one-out formulas cannot hold it out."""
+        return self.kind == "groups"
+
+    def keys(self, rows: Rows) -> Array:
+        """A pseudo-random 64-bit key for each row's unit."""
+        if rows.groups is not None:
+            return mixed(rows.groups.view(np.uint64))
+        return rows.input_hashes if self.kind == "replicates" else position_keys(np.arange(rows.count))
+
+    def units(self, rows: Rows) -> Array:
+        """Number the units from 0, in an order that looks random."""
+        return np.unique(self.keys(rows), return_inverse=True)[1]
+
+    def folds(self, count: int = FOLDS) -> Folds:
+        """At most `count` folds of whole units; fewer if there are fewer units."""
+        keys = np.unique(self.keys(self.sample))
+        count = min(count, len(keys))
+        return Folds(self, keys[np.arange(1, count) * len(keys) // count])
+
+    def leaving(self, rows: Rows) -> Rows:
+        """For each row, the weight that leaves the fit when it is held out, and that weight's mean y."""
+        if self.kind == "rows":
+            return replace(rows, weights=rows.row_weights.clip(max=1)) if self.frequencies else rows
+        units, weights = self.units(rows), rows.row_weights
+        total = np.bincount(units, weights)
+        sums = np.column_stack([np.bincount(units, weights * column) for column in rows.y.T])
+        return replace(rows, weights=total[units], y=(sums / np.where(total > 0, total, 1)[:, None])[units])
+
+    def observations(self, rows: Rows) -> Rows:
+        """One row for each observation, in an order that looks random but is decided by their values.
+
+        Copies within a unit are merged, and frequencies are spelled out, so that both equal repeated rows.
+        """
+        if self.kind != "rows":
+            _, first, copy_of = np.unique(rows.row_hashes, return_index=True, return_inverse=True)
+            return replace(rows[first], weights=np.bincount(copy_of, rows.row_weights))
+        weights, pieces = rows.row_weights, np.ones(rows.count, np.intp)
+        if self.frequencies:
+            pieces = np.ceil(weights / max(1, weights.sum() / _MOST_OBSERVATIONS)).astype(np.intp)
+        order = np.argsort(rows.row_hashes, kind="stable")
+        order = order.repeat(pieces[order])
+        shuffled = order[np.argsort(position_keys(np.arange(len(order))))]
+        return replace(rows[shuffled], weights=weights[shuffled] / pieces[shuffled])
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """Folds that each take a range of the units' keys."""
+
+    hold_out: HoldOut
+    edges: Array
+
+    @property
+    def count(self) -> int:
+        return len(self.edges) + 1
+
+    def __call__(self, rows: Rows) -> Array:
+        """Each row's fold."""
+        return np.searchsorted(self.edges, self.hold_out.keys(rows), "right")

@@ -1,1 +1,0 @@
-"""The self-tuning model: a stack of networks on neurons that are selected, and on neurons that are drawn."""

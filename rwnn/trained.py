@@ -1,0 +1,137 @@
+"""A model as typed objects: its predictor, its formula, and what it knows of its errors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ._utils import Array, Matrix
+from ._utils.parallel import working
+from .data.holdout import HoldOut
+from .data.rows import Rows
+from .data.sample import RowSample
+from .formula.spec import Spec
+from .formula.values import Level, Value
+from .predictor import Predictor
+from .solvers.incremental import IncrementalState
+from .uncertainty.calibration import Calibration, calibrate
+from .uncertainty.heldout import HeldOut, member_predictions
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Data:
+    """The training rows: the design X, the coded response y, the classes C and any sample weights."""
+
+    X: Array
+    y: Array
+    C: tuple[Level, ...] | None = None
+    sample_weight: Array | None = None
+    variables: dict[str, Value] = field(default_factory=dict)  # The columns behind X, unless X is just those.
+    groups: Array | None = None  # A key for each row's group.
+    offset: Array | None = None  # The sum of the formula's offset() terms.
+
+    @staticmethod
+    def of(rows: Rows, classes: tuple[Level, ...] | None, variables: dict[str, Value]) -> Data:
+        return Data(rows.X, rows.y, classes, rows.weights, variables, rows.groups, rows.offset)
+
+    @property
+    def rows(self) -> Rows:
+        """The rows that have any weight."""
+        return Rows(self.X, self.y, self.sample_weight, None, self.groups, self.offset).without_weightless()
+
+    def __repr__(self) -> str:
+        return f"Data(X of shape {self.X.shape}, y of shape {self.y.shape})"
+
+
+@dataclass(eq=False)
+class Evidence:
+    """What a model knows beyond its weights. An estimator, a file and a pickle all go through this."""
+
+    calibration: Calibration | None = None  # It is worked out on first use.
+    state: IncrementalState | None = None  # What `partial_fit` goes on from.
+    # `auto_rwnn` chooses neurons by the response, so it gives its own held-out scores. They are not saved.
+    held_out: HeldOut | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """What `RWNN` and `ERWNN` show under R's names. A method's `purpose` is for its errors."""
+
+    predictor: Predictor
+    spec: Spec
+    classes: tuple[Level, ...] | None
+    data: Data | None = None
+    evidence: Evidence = field(default_factory=Evidence)
+
+    @property
+    def outputs(self) -> tuple[Level, ...]:
+        return self.classes or self.spec.responses
+
+    @property
+    def is_estimated(self) -> bool:
+        return all(fit.coefficients.size for fit in self.predictor.fits)
+
+    @property
+    def can_hold_out(self) -> bool:
+        has_rows = self.is_estimated and (self.evidence.state or self.data) is not None
+        return has_rows and self.sample("")[1].folds().count > 1
+
+    def stored(self, purpose: str) -> Data:
+        if self.data is None:
+            raise ValueError(
+                f"{purpose} needs the training rows, and this model has none. A model keeps them when it is "
+                "fitted in memory with include_data=True, and saved with save(path, include_data=True)."
+            )
+        return self.data
+
+    def sample(self, purpose: str) -> tuple[RowSample, HoldOut]:
+        """The training rows that have weight, or the sample kept of them, and how to hold them out."""
+        if state := self.evidence.state:
+            return state.sample, HoldOut.of(state.sample.rows, self.spec.measured)
+        rows = self.stored(purpose).rows
+        return RowSample.of(rows, rows.count), HoldOut.of(rows, self.spec.measured)
+
+    def held_out_members(self, sample: RowSample, hold_out: HoldOut) -> Iterator[Array]:
+        """Each member's scores for the sampled rows, each made without that row."""
+        fits, state = [fit.estimated() for fit in self.predictor.fits], self.evidence.state
+        problems = list(map(state.problem, range(len(fits)), fits)) if state and state.summaries else []
+        return member_predictions(self.predictor, sample, hold_out, problems)
+
+    def held_out(self, purpose: str) -> HeldOut:
+        """Training rows that stand for them all, with the model's held-out scores."""
+        if self.evidence.held_out is not None:
+            return self.evidence.held_out
+        sample, hold_out = self.sample(purpose)
+        if hold_out.folds().count < 2:
+            raise ValueError("Held-out errors need at least two different training rows, in two groups.")
+        members = zip(self.predictor.weights, self.held_out_members(sample, hold_out), strict=True)
+        scores = sum((weight * member for weight, member in members), np.zeros(sample.rows.y.shape))
+        return HeldOut(sample.expanded, scores, hold_out)
+
+    def calibrate(self, held_out: HeldOut, are_logits: bool = False) -> Calibration:
+        """Calibrate on these held-out scores, and keep the result."""
+        is_code, are_classes = np.asarray(self.spec.level_counts) > 0, self.classes is not None
+        self.evidence.calibration = calibrate(self.predictor, held_out, is_code, are_classes, are_logits)
+        return self.evidence.calibration
+
+    def calibration(self) -> Calibration:
+        if self.evidence.calibration is not None:
+            return self.evidence.calibration
+        with working("calibrate"):
+            return self.calibrate(self.held_out("Calibrating intervals or probabilities"))
+
+    def known_calibration(self) -> Calibration | None:
+        """The calibration, if it is at hand or the rows that are kept can give it."""
+        return self.calibration() if self.evidence.calibration or self.can_hold_out else None
+
+    def probabilities(self, X: Matrix) -> Array:
+        """The calibrated probabilities of the classes, (rows, classes)."""
+        calibration = self.calibration()
+        with self.predictor.on_threads(X):
+            return calibration.probabilities(X, self.predictor.scores(X))
+
+    def calibrated(self) -> Trained:
+        """The model with its calibration and without any training row, as Dask's workers get it."""
+        return Trained(self.predictor, self.spec, self.classes, None, Evidence(self.calibration()))

@@ -1,0 +1,1 @@
+"""Held-out predictions, and the intervals and probabilities that are calibrated on them."""

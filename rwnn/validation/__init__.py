@@ -1,1 +1,0 @@
-"""Held-out predictions and what rests on them: the choice of lambda, intervals and probabilities."""
