@@ -17,6 +17,7 @@ from ._utils.memory import require_memory
 
 _WORDS = 624
 _DISCARDED = 51
+_DRAWS_AT_ONCE = 1_000_000
 MOST_SKIPPED = 50_000
 _UNIT = 2.3283064365386963e-10
 _SMALLEST = 1.1641532185403987e-10
@@ -114,7 +115,12 @@ class Stream:
 
     def counts_with_replacement(self, n: int) -> Array:
         """How often ``with_replacement(n, n)`` gives each index."""
-        return np.bincount(self._until_accepted(n, n), minlength=n)[:n]
+        counts = np.zeros(n + 1, np.uint8)  # The last counts what is rejected. A byte a row suits large data.
+        for start in range(0, n, _DRAWS_AT_ONCE):
+            np.add.at(
+                counts, self._until_accepted(n, min(_DRAWS_AT_ONCE, n - start)).clip(max=n), np.uint8(1)
+            )
+        return counts[:n]
 
     def without_replacement(self, n: int, size: int) -> Array:
         """R's partial shuffle: the last index that is left takes the place of each one that is drawn."""

@@ -15,6 +15,7 @@ from .data.sample import RowSample
 from .formula.spec import Spec
 from .formula.values import Level, Value
 from .predictor import Predictor
+from .solvers.families import checked_response, class_shares
 from .solvers.incremental import IncrementalState
 from .uncertainty.calibration import Calibration, calibrate
 from .uncertainty.heldout import HeldOut, member_predictions
@@ -70,6 +71,28 @@ class Trained:
         return self.classes or self.spec.responses
 
     @property
+    def labels(self) -> tuple[Level, ...]:
+        """What the columns of the probabilities stand for. There are none for a plain regression."""
+        return self.classes or (0, 1) * (self.predictor.family_name == "binomial")
+
+    @property
+    def is_classifier(self) -> bool:
+        """Whether each row has one label, be it a class or a binomial 0 or 1."""
+        if self.classes or not self.labels:
+            return bool(self.classes)
+        return getattr(self.known_calibration(), "class_shares", None) is not None
+
+    def coded(self, rows: Rows) -> Rows:
+        """New rows with their response checked, and with two classes in as many columns as the fit has."""
+        if self.classes and self.predictor.targets == rows.targets:
+            return rows
+        return checked_response(self.predictor.family_name, self.classes is not None, rows)
+
+    def by_output(self, means: Array) -> Array:
+        """Means with a column for each of the `outputs`. A single share of two classes gives both."""
+        return class_shares(means) if means.shape[-1] < len(self.outputs) else means
+
+    @property
     def is_estimated(self) -> bool:
         return all(fit.coefficients.size for fit in self.predictor.fits)
 
@@ -110,10 +133,10 @@ class Trained:
         scores = sum((weight * member for weight, member in members), np.zeros(sample.rows.y.shape))
         return HeldOut(sample.expanded, scores, hold_out)
 
-    def calibrate(self, held_out: HeldOut, are_logits: bool = False) -> Calibration:
+    def calibrate(self, held_out: HeldOut) -> Calibration:
         """Calibrate on these held-out scores, and keep the result."""
         is_code, are_classes = np.asarray(self.spec.level_counts) > 0, self.classes is not None
-        self.evidence.calibration = calibrate(self.predictor, held_out, is_code, are_classes, are_logits)
+        self.evidence.calibration = calibrate(self.predictor, held_out, is_code, are_classes)
         return self.evidence.calibration
 
     def calibration(self) -> Calibration:
@@ -126,11 +149,11 @@ class Trained:
         """The calibration, if it is at hand or the rows that are kept can give it."""
         return self.calibration() if self.evidence.calibration or self.can_hold_out else None
 
-    def probabilities(self, X: Matrix) -> Array:
+    def probabilities(self, X: Matrix, offset: Array | None) -> Array:
         """The calibrated probabilities of the classes, (rows, classes)."""
         calibration = self.calibration()
         with self.predictor.on_threads(X):
-            return calibration.probabilities(X, self.predictor.scores(X))
+            return calibration.probabilities(X, self.predictor.scores(X, offset))
 
     def calibrated(self) -> Trained:
         """The model with its calibration and without any training row, as Dask's workers get it."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Callable
 from functools import cache
@@ -9,13 +10,21 @@ from pathlib import Path
 
 import psutil
 
-# psutil reports the host's memory, so a container's limit is read from cgroup v2 or v1.
-_CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
+_CGROUPS, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
 @cache
 def _machine_bytes() -> int:
-    texts = [path.read_text().strip() for path in _CONTAINER_LIMITS if path.exists()]
+    """psutil reports the host's memory, so the limits of our cgroup and of its parents are read too."""
+    lines = _MEMBERSHIP.read_text().splitlines() if _MEMBERSHIP.exists() else []
+    groups = {Path(line.split(":", 2)[2].lstrip("/")) for line in lines}
+    folders = {folder for group in groups for folder in (group, *group.parents)}
+    files = [
+        path
+        for f in folders
+        for path in (_CGROUPS / f / "memory.max", _CGROUPS / "memory" / f / "memory.limit_in_bytes")
+    ]
+    texts = [path.read_text().strip() for path in files if os.access(path, os.R_OK)]
     return min([psutil.virtual_memory().total, *(int(text) for text in texts if text.isdecimal())])
 
 

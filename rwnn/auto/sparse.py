@@ -154,7 +154,7 @@ class _Grower:
 
     def _directions(self, residuals: Array) -> Array:
         """Project many targets' residuals on a few directions, which lean to the largest."""
-        rank = min(len(residuals) - (self.solver.fold.family is FAMILIES["binomial"]), _DIRECTIONS)
+        rank = np.clip(len(residuals) - (self.solver.fold.family is FAMILIES["binomial"]), 1, _DIRECTIONS)
         sketch = residuals @ residuals.T @ self.random.standard_normal((len(residuals), rank), np.float32)
         return np.linalg.qr(sketch)[0].T @ residuals
 

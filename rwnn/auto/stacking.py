@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._utils import Array
+from ..data.rows import Rows
 from ..network.preprocessing import DUMMY_LEVELS, Preprocessing, fit_factor, fit_scalings
 from ..solvers.families import FAMILIES, Family
 from ..tuning.neighbourhoods import have_leverage, nearest_rows
@@ -63,7 +64,7 @@ def choose(
     """
     rows = min(len(X), _SAMPLE_ROWS, max(_SAMPLE_CELLS // X.shape[1], 2000))
     n_folds = _ENCODING_FOLDS if levels.max() > DUMMY_LEVELS and rows == len(X) else _FOLDS
-    row_folds = _assign_folds(groups, Y.argmax(axis=1) * (family == "binomial"), rows, n_folds)
+    row_folds = _assign_folds(groups, Rows(X, Y).labels * (family == "binomial"), rows, n_folds)
     mean_weight, weights = weights.mean(), weights / weights.mean()
     offset = np.zeros(len(X)) if offset is None else offset
     Y, shift, scale, loss_scale = _standardize(Y.T, weights, family)

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
+from itertools import accumulate
 from typing import Any, TypeVar
 
 import dask
@@ -18,18 +19,20 @@ from dask.callbacks import Callback
 
 from .._utils import Array, checks
 from .._utils.blocks import add
+from .._utils.caller import warn
 from .._utils.parallel import in_one_thread, requested_threads, stage
-from ..data.rows import Rows
+from ..data.rows import Rows, random_folds
 from ..formula.newdata import design_and_offset
 from ..formula.spec import Spec
 from ..formula.syntax import locating, names_in, parse
 from ..formula.table import Table
 from ..formula.training import Training
 from ..formula.values import Level, Value
-from ..random import Stream, seed_state
-from .groups import group_keys
+from ..random import Stream
 
 Sum = TypeVar("Sum")
+# From a table, its weights and its groups: the rows, which rows they are, and any warnings.
+Coder = Callable[[Training, Table, object, object], tuple[Rows, Array | slice, list[str]]]
 
 _BRANCHES = 4
 _CACHED_BYTES = 256e6  # A design this small stays on the workers between passes.
@@ -93,10 +96,15 @@ def _kind_and_levels(name: str, table: Table) -> Counter[tuple[str, tuple[Level,
     return Counter([] if value.missing.all() else [(value.kind, (), value.unit)])
 
 
+def _order(part: pd.DataFrame) -> int:
+    some = part.iloc[:: 1 + len(part) // 20].astype(str)
+    return zlib.crc32(pd.util.hash_pandas_object(some, index=False).to_numpy().tobytes())
+
+
 class PartitionedTable:
     """The `Source` that a formula learns from."""
 
-    whole = None
+    whole, order = None, 0  # `order` is a checksum of the rows' order in the latest pass.
 
     def __init__(self, frame: Any, wanted: set[str] | None) -> None:
         self.parts = list(_projected(frame, wanted).to_delayed())
@@ -105,7 +113,8 @@ class PartitionedTable:
         self.position = self._empty.position
 
     def total(self, function: Callable[[Table], Sum]) -> Sum:
-        return _total(lambda part: function(Table(part)), self.parts)
+        result, self.order = _total(lambda part: (function(Table(part)), _order(part)), self.parts)
+        return result
 
     def column_levels(self, name: str) -> Value:
         value, dtype = self._empty.column(name), self._dtypes[self.position[name]]
@@ -120,6 +129,8 @@ class PartitionedTable:
                 f"Column {name!r} holds different kinds of value in different partitions. Give it one dtype."
             )
         levels = tuple(dict.fromkeys(level for _, own, _ in found for level in own))
+        if len(found) > 1:  # Each partition found its own categories, which pandas would have sorted.
+            levels = tuple(sorted(levels, key=lambda level: (isinstance(level, str), level)))
         if kind == "ordered" and len(levels) > len(longest):
             raise ValueError(f"The ordered column {name!r} has different levels in different partitions.")
         return Value(kind, np.empty(0, np.intp), longest if kind == "ordered" else levels, unit=unit)
@@ -140,28 +151,14 @@ def _with_y(source: Rows | None, stored: tuple[int, Array] | None) -> Rows | Non
         return source
     if stored[0] != _fingerprint(source):
         raise ValueError(
-            "Boosting needs each partition's rows in the same order on every pass, and after a shuffle or "
+            "This fit needs each partition's rows in the same order on every pass, and after a shuffle or "
             "a merge they are not. Call persist() on the frame, or write it to Parquet first."
         )
     return replace(source, y=stored[1])
 
 
-def _nonempty(rows: Rows) -> Rows | None:
-    return rows if rows.count else None
-
-
-def _in_own_order(rows: Rows) -> Rows:
-    """The rows in an order that their values decide. After a shuffle, Dask's order changes on every pass."""
-    return rows[np.argsort(rows.row_hashes, kind="stable")]
-
-
-def _bootstrap(seed: int, part: int, rows: Rows) -> Rows:
-    rows = _in_own_order(rows)
-    return rows.resampled(rows.bootstrap(Stream(seed_state(seed))))
-
-
-def _folded(folds: int, seed: int, part: int, rows: Rows) -> Rows:
-    return _in_own_order(rows).folded(Stream(seed_state(seed)), folds, first=part)
+def _resampled(counts: Array, rows: Rows) -> Rows | None:
+    return rows.resampled(counts) if counts.any() else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,12 +166,16 @@ class PartitionedRows:
     """The `RowSet` of a Dask frame: one lazy `Rows` per partition."""
 
     parts: list[Any]
-    count: int
+    sizes: list[int]  # The rows in each part.
     inputs: int
     targets: int
     # It has the original parts, and a new y for each.
     stored: tuple[Sequence[Any], Sequence[Any]] | None = None
     parent: PartitionedRows | None = None  # Its mean serves these rows too.
+
+    @property
+    def count(self) -> int:
+        return sum(self.sizes)
 
     @cached_property
     def y_mean(self) -> Array:
@@ -188,10 +189,10 @@ class PartitionedRows:
         return _total(lambda rows: rows.total(function, width), self.parts)
 
     def total_of_parts(self, function: Callable[[Rows, int], Sum]) -> Sum:
-        def at(index: int) -> Callable[[Rows], Sum]:
-            return lambda rows: function(rows, index)
+        def at(first: int) -> Callable[[Rows], Sum]:
+            return lambda rows: function(rows, first)
 
-        return _merged([_task(at(index), part) for index, part in enumerate(self.parts)])
+        return _merged(list(map(_task, map(at, accumulate(self.sizes, initial=0)), self.parts)))
 
     def transform(self, function: Callable[[Rows], Rows], *, keep: bool = False) -> PartitionedRows:
         if not keep:
@@ -205,28 +206,26 @@ class PartitionedRows:
     def _derived(self, parts: list[Any]) -> PartitionedRows:
         return replace(self, parts=parts, stored=None, parent=self)
 
-    def bootstrap(self, stream: Stream) -> Array:
-        """A seed for each partition to draw from, so that a task that runs again draws the same."""
-        return stream.with_replacement(2**31, len(self.parts))
+    def _split(self, values: Array) -> list[Array]:
+        return np.split(values, np.cumsum(self.sizes)[:-1])
 
-    def _drawn(self, function: Callable[[int, int, Rows], Rows], seeds: Array) -> PartitionedRows:
-        return self._derived(
-            [_task(partial(function, int(seeds[k]), k), part) for k, part in enumerate(self.parts)]
-        )
+    def bootstrap(self, stream: Stream) -> Array:
+        return stream.counts_with_replacement(self.count)
 
     def resampled(self, bootstrap: Array | None) -> PartitionedRows:
-        return self if bootstrap is None else self._drawn(_bootstrap, bootstrap)
+        if bootstrap is None:
+            return self
+        counts = self._split(bootstrap)
+        drawn = self._derived(
+            [_task(partial(_resampled, own), part) for own, part in zip(counts, self.parts)]
+        )
+        return replace(drawn, sizes=[int(np.count_nonzero(own)) for own in counts])
 
     def folded(self, stream: Stream, folds: int) -> PartitionedRows:
-        return self._drawn(partial(_folded, folds), self.bootstrap(stream))
-
-
-def _coded(training: Training, weights: str | None, groups: str | None, part: pd.DataFrame) -> Rows | None:
-    table = Table(part)
-    X, y, kept, offset = training.arrays(training.evaluator(table))
-    row_weights = None if weights is None else table.weights(weights, kept)
-    keys = None if groups is None else group_keys(groups, table, kept)
-    return _nonempty(Rows(X, y, row_weights, None, keys, offset).without_weightless())
+        each = self._split(random_folds(stream, self.count, folds))
+        return self._derived(
+            [_task(partial(Rows.in_folds, fold=own), part) for own, part in zip(each, self.parts)]
+        )
 
 
 def _as_column(frame: Any, name: str, given: Any) -> tuple[Any, str | None]:
@@ -239,23 +238,46 @@ def _as_column(frame: Any, name: str, given: Any) -> tuple[Any, str | None]:
 
 
 def training_rows(
-    learn: Callable[..., Training], formula: str, frame: Any, sample_weight: Any, groups: Any
+    learn: partial[Training], code: Coder, frame: Any, sample_weight: object, groups: object
 ) -> tuple[Training, PartitionedRows]:
-    """Have a formula `learn` from a Dask frame, and code the frame's partitions lazily."""
+    """Have a formula `learn` from a Dask frame, and `code` the frame's partitions lazily.
+
+    Samples and resamples go by a row's position in the whole frame, so they are those of a fit in memory.
+    """
     frame, sample_weight = _as_column(frame, "sample_weight", sample_weight)
     frame, groups = _as_column(frame, "groups", groups)
-    named = tuple(column for column in (sample_weight, groups) if column is not None)
+    named, formula = tuple(column for column in (sample_weight, groups) if column is not None), learn.args[0]
     with locating(formula):
         names = {node.name for side in parse(formula) for node in names_in(side)}
     table = PartitionedTable(frame, None if "." in names else names | set(named))
     training = learn(source=table, has_data=True, excluded=named)
-    spec = training.spec
-    targets = len(training.classes or spec.responses)
-    parts = [_task(partial(_coded, training, sample_weight, groups), part) for part in table.parts]
-    if 8 * spec.rows_used * (spec.width + targets) < _CACHED_BYTES:
+
+    def described(index: int, part: pd.DataFrame) -> tuple[Counter[int], Counter[int], Counter[str], int]:
+        rows, _, findings = code(training, Table(part), sample_weight, groups)
+        return (
+            Counter({index: rows.without_weightless().count}),
+            Counter([rows.targets]),
+            Counter(findings),
+            _order(part),
+        )
+
+    sizes, (targets,), findings, order = _merged(
+        [_task(partial(described, k), part) for k, part in enumerate(table.parts)]
+    )
+    for finding in list(findings)[:3]:
+        warn(finding)
+    is_shuffled = order != table.order
+
+    def coded(part: pd.DataFrame) -> Rows | None:
+        rows = code(training, Table(part), sample_weight, groups)[0].without_weightless()
+        # After a shuffle, Dask's order changes on every pass, so there the rows' values decide it.
+        rows = rows[np.argsort(rows.row_hashes, kind="stable")] if is_shuffled else rows
+        return rows if rows.count else None
+
+    parts, width = [_task(coded, part) for part in table.parts], training.spec.width
+    if 8 * sizes.total() * (width + targets) < _CACHED_BYTES:
         parts = list(dask.persist(*parts, optimize_graph=False, **_threads()))
-    count = spec.rows_used if sample_weight is None else _total(lambda rows: rows.count, parts)
-    return training, PartitionedRows(parts, count, spec.width, targets)
+    return training, PartitionedRows(parts, [sizes[k] for k in range(len(parts))], width, targets)
 
 
 def _predict_part(spec: Spec, function: Callable[..., Any], dtype: Any, part: pd.DataFrame) -> Any:

@@ -23,6 +23,12 @@ def dense(X: Matrix) -> Array:
     return X if isinstance(X, np.ndarray) else X.toarray()
 
 
+def random_folds(stream: Stream, count: int, folds: int) -> Array:
+    """R's folds: runs of a random order, and then the leftover rows one each."""
+    fold = np.concatenate([np.repeat(np.arange(folds), count // folds), np.arange(count % folds)])
+    return fold[np.argsort(stream.without_replacement(count, count))]
+
+
 class RowSet(Protocol):
     """Rows that can be summarised block by block, wherever they are kept."""
 
@@ -40,13 +46,13 @@ class RowSet(Protocol):
         """The sum of `function` over blocks of the rows. It works with `width` values per row."""
 
     def total_of_parts(self, function: Callable[[Rows, int], Sum]) -> Sum:
-        """The sum of `function` of each part and its position. Rows in memory are one part."""
+        """The sum of `function` of each part and its first row's position. Rows in memory are one part."""
 
     def transform(self, function: Callable[[Rows], Rows], *, keep: bool = False) -> RowSet:
         """The rows that `function` makes of each part. With `keep`, it changes only y, which is stored."""
 
     def bootstrap(self, stream: Stream) -> Array:
-        """Draw what decides a resample with replacement. In memory, that is a count for every row."""
+        """Draw what decides a resample with replacement. That is a count for every row."""
 
     def resampled(self, bootstrap: Array | None) -> RowSet:
         """The rows that have any weight, once that is multiplied by their counts in the bootstrap."""
@@ -83,6 +89,11 @@ class Rows:
         return np.ones(self.count) if self.weights is None else self.weights
 
     @property
+    def labels(self) -> Array:
+        """The position of each row's class, in a response of classes or of 0 and 1."""
+        return self.y.argmax(axis=1) if self.targets > 1 else (self.y[:, 0] > 0.5).astype(np.intp)
+
+    @property
     def y_mean(self) -> Array:
         return self.y.sum(axis=0) / self.count
 
@@ -115,7 +126,7 @@ class Rows:
 
     def weighted(self, weights: Array) -> Rows:
         """These rows with their weights multiplied by `weights`."""
-        return replace(self, weights=weights if self.weights is None else weights * self.weights)
+        return replace(self, weights=weights * self.row_weights)
 
     def without_weightless(self) -> Rows:
         if self.weights is None or self.weights.all():
@@ -135,17 +146,13 @@ class Rows:
         return function(self)
 
     def bootstrap(self, stream: Stream) -> Array:
-        return stream.counts_with_replacement(self.count).astype(np.float64)
+        return stream.counts_with_replacement(self.count)
 
     def resampled(self, bootstrap: Array | None) -> Rows:
         return (self if bootstrap is None else self.weighted(bootstrap)).without_weightless()
 
-    def folded(self, stream: Stream, folds: int, first: int = 0) -> Rows:
-        """R's folds: runs of a random order, then the leftover rows one each from fold `first` on."""
-        order = stream.without_replacement(self.count, self.count)
-        runs = np.repeat(np.arange(folds), self.count // folds)
-        fold = np.concatenate([runs, (first + np.arange(self.count % folds)) % folds])
-        return self.in_folds(fold[np.argsort(order)])
+    def folded(self, stream: Stream, folds: int) -> Rows:
+        return self.in_folds(random_folds(stream, self.count, folds))
 
     def in_folds(self, fold: Array) -> Rows:
         """These rows with a fold each, and sorted by it."""

@@ -12,7 +12,7 @@ from .rows import Rows, RowSet, joined
 
 
 def _strata(rows: Rows, count: int) -> Array:
-    return rows.y.argmax(axis=1) if count > 1 else np.zeros(rows.count, np.intp)
+    return rows.labels if count > 1 else np.zeros(rows.count, np.intp)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,14 +31,14 @@ class RowSample:
     @staticmethod
     def of_batch(rows: Rows, size: int, by_class: bool, first: int = 0) -> RowSample:
         """Sample a batch of rows whose positions start at `first`."""
-        strata = rows.targets if by_class else 1
+        strata = max(rows.targets, 2) if by_class else 1
         counts = np.bincount(_strata(rows, strata), minlength=strata)
         return RowSample(rows, np.arange(first, first + rows.count), counts, size)._thinned()
 
     @staticmethod
     def of(rows: RowSet, size: int, by_class: bool = False) -> RowSample:
         """Sample rows wherever they are kept."""
-        return rows.total_of_parts(lambda part, index: RowSample.of_batch(part, size, by_class, index << 40))
+        return rows.total_of_parts(lambda part, first: RowSample.of_batch(part, size, by_class, first))
 
     @property
     def count(self) -> int:

@@ -14,6 +14,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from .._utils import Array, Matrix, checks
+from .._utils.caller import warn
 from .._utils.parallel import working
 from ..auto.tuned import self_tuned
 from ..control import given_settings
@@ -21,6 +22,7 @@ from ..data.rows import Rows, joined
 from ..fitting import methods
 from ..fitting.incremental import extended
 from ..fitting.settings import Settings
+from ..formula.screening import screen_extremes
 from ..formula.spec import Spec
 from ..formula.values import Level, Value
 from ..model.base import trained
@@ -148,8 +150,7 @@ class NetworkEstimator(BaseEstimator):
                 f"X and y have inconsistent numbers of samples: {count} rows, and y of shape {y.shape}."
             )
         targets, weights = self._targets(y, weights, reset, classes)
-        rows = Rows(X, targets, weights, offset=offset)
-        return checked_response(self.family and self.family.lower(), hasattr(self, "classes_"), rows)
+        return Rows(X, targets, weights, offset=offset)
 
     def _fit_rows(
         self, rows: Rows, spec: Spec, classes: tuple[Level, ...] | None, expect_more: bool
@@ -177,16 +178,20 @@ class NetworkEstimator(BaseEstimator):
         self, X: Any, y: Any, sample_weight: Any, groups: Any, classes: Any = None, expect_more: bool = False
     ) -> Self:
         with self._unharmed_on_error():
-            self._settings()
+            family = self._settings().objective.family
             spec, design, offset, variables = inputs.learned(self, X, groups, self._tunes_itself)
             rows = self._rows(design, offset, y, sample_weight, True, classes)
+            are_classes = hasattr(self, "classes_")
+            is_measured = not (are_classes or family == "binomial" or offset is not None)
+            responses = dict(zip(self._outputs(rows.targets)[1], rows.y.T)) if is_measured else {}
+            for finding in screen_extremes(responses, rows.weights, int):
+                warn(finding)
+            rows = checked_response("binomial" if are_classes and spec.raw else family, are_classes, rows)
             rows, used = replace(rows, groups=inputs.groups_of(groups, X, rows.count)), rows.row_weights > 0
             if not used.any():
                 raise ValueError("sample_weight is zero in every row.")
-            labels, responses = self._outputs(rows.targets)
-            spec = replace(
-                spec, responses=responses, rows_used=int(used.sum()), formula=_formula(responses, spec)
-            )
+            labels, names = self._outputs(rows.targets)
+            spec = replace(spec, responses=names, rows_used=int(used.sum()), formula=_formula(names, spec))
             model = self._fit_rows(rows.without_weightless(), spec, labels, expect_more)
             self._keep(model, {name: value[used] for name, value in variables.items()})
         return self
@@ -199,8 +204,8 @@ class NetworkEstimator(BaseEstimator):
         model, design, offset = self._design(X)
         predictor, state = model.predictor, model.evidence.state
         assert state is not None
-        rows = self._rows(design, offset, y, sample_weight, False).without_weightless()
-        checks.matrix("y", rows.y, len(model.outputs))
+        rows = model.coded(self._rows(design, offset, y, sample_weight, False)).without_weightless()
+        checks.matrix("y", rows.y, predictor.targets)
         if not rows.count:
             return self
         spec = replace(model.spec, rows_used=model.spec.rows_used + rows.count)

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from .._utils import Array, checks
+from .._utils import Array, Matrix, checks
 from ..data.groups import group_keys
 from ..formula.spec import Spec, numeric_spec
 from ..formula.table import Table, columns_of
@@ -23,7 +24,7 @@ def _has_only_numbers(X: Any) -> bool:
     return columns_of(X) is None
 
 
-def _matrix(estimator: Any, X: Any, reset: bool, allows_missing: bool) -> Any:
+def _matrix(estimator: BaseEstimator, X: Any, reset: bool, allows_missing: bool) -> Matrix:
     finite = "allow-nan" if allows_missing else True
     X = validate_data(
         estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64, ensure_all_finite=finite
@@ -34,40 +35,57 @@ def _matrix(estimator: Any, X: Any, reset: bool, allows_missing: bool) -> Any:
     return X
 
 
-def _table(estimator: Any, X: Any, reset: bool) -> Table:
-    """X as named columns. Those of a matrix are x0, x1 and so on, or have the names of the first frame."""
+def _names(estimator: BaseEstimator, count: int) -> list[str]:
+    """The names of the columns of the first X. Those of a matrix are x0, x1 and so on."""
+    known = getattr(estimator, "_columns", getattr(estimator, "feature_names_in_", None))
+    return [f"x{k}" for k in range(count)] if known is None else list(known)
+
+
+def _table(estimator: BaseEstimator, X: Any, reset: bool) -> Table:
+    """X as named columns. They are taken by position if it has no names, or if the first X had none."""
     columns = columns_of(X)
     if columns is None:
         matrix = X.toarray() if sparse.issparse(X) else np.asarray(X)
         if matrix.ndim != 2:
             raise checks.refusal("X", X, "a data frame or a matrix")
         validate_data(estimator, matrix, reset=reset, skip_check_array=True)
-        names = getattr(estimator, "feature_names_in_", [f"x{k}" for k in range(matrix.shape[1])])
-        return Table(dict(zip(names, matrix.T)))
+        return Table(dict(zip(_names(estimator, matrix.shape[1]), matrix.T)))
     table = Table(columns)
     if reset:
         validate_data(estimator, pd.DataFrame(columns=list(table.position)), skip_check_array=True)
+    elif not hasattr(estimator, "_columns") and not hasattr(estimator, "feature_names_in_"):
+        names, given = _names(estimator, estimator.n_features_in_), list(table.position)
+        if len(given) == len(names) and set(given) != set(names):
+            numbers = list(map(str, range(len(names))))
+            return Table(
+                dict(zip(names, map(table.column, numbers if set(given) == set(numbers) else given)))
+            )
     return table
 
 
-def learned(estimator: Any, X: Any, groups: Any, raw: bool) -> Predictors:
+def learned(estimator: BaseEstimator, X: Any, groups: Any, raw: bool) -> Predictors:
     """The design of the first rows, with the spec that codes later ones. `raw` keeps missing values."""
     formula = estimator.formula
+    vars(estimator).pop("_columns", None)
     if not isinstance(formula, str | None):
         raise checks.refusal("formula", formula, "a one-sided formula such as '~ log(a) + g'")
     if formula is None and _has_only_numbers(X) and not isinstance(groups, str):
         matrix = _matrix(estimator, X, True, raw)
-        names = getattr(estimator, "feature_names_in_", [f"x{k}" for k in range(matrix.shape[1])])
-        return Predictors(numeric_spec(list(names), ["y"], matrix.shape[0], raw), matrix, None, {})
+        if isinstance(X, pd.DataFrame) and not isinstance(X.columns, pd.RangeIndex):
+            # scikit-learn keeps the names only if they are strings.
+            estimator._columns = list(map(str, X.columns))
+        empty = () if sparse.issparse(matrix) or not raw else np.flatnonzero(np.isnan(matrix).all(axis=0))
+        spec = numeric_spec(_names(estimator, matrix.shape[1]), ["y"], matrix.shape[0], raw, empty)
+        return Predictors(spec, matrix, None, {})
     excluded = (groups,) if isinstance(groups, str) else ()
     table, offsets = _table(estimator, X, True), estimator.family is not None
     return learn_predictors(formula or "~ .", table, {}, raw, offsets=offsets, excluded=excluded)
 
 
-def coded(estimator: Any, spec: Spec, X: Any) -> tuple[Any, Array | None]:
+def coded(estimator: BaseEstimator, spec: Spec, X: Any) -> tuple[Matrix, Array | None]:
     """The design and the offset of later rows."""
     is_matrix = estimator.formula is None and spec.is_plain and spec.width == estimator.n_features_in_
-    if is_matrix and _has_only_numbers(X) and not any(spec.is_date):
+    if is_matrix and columns_of(X) is None and not any(spec.is_date):
         return _matrix(estimator, X, False, spec.raw), None
     design, offset = spec.design(_table(estimator, X, False))
     if not spec.raw and (missing := np.isnan(design).any(axis=1)).any():

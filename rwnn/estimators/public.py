@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
@@ -20,6 +19,7 @@ from ..formula.newdata import index_of
 from ..formula.response import class_targets
 from ..formula.values import Level, as_level
 from ..model.answers import interval_frame
+from ..uncertainty.calibration import Calibration
 from .base import NetworkEstimator
 
 
@@ -104,13 +104,16 @@ class RWNNRegressor(RegressorMixin, NetworkEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
+        tags.target_tags.positive_only = str(self.family).lower() not in ("none", "gaussian")
+        tags.target_tags.multi_output = not tags.target_tags.positive_only
         return tags
 
     def _targets(
         self, y: Any, weights: Array | None, reset: bool, classes: Any
     ) -> tuple[Array, Array | None]:
         y = _checked_y(y, accept_sparse="csr", dtype=np.float64)
+        if not self.__sklearn_tags__().target_tags.multi_output and y.shape[1:] == (1,):
+            y = column_or_1d(y, warn=True)
         if reset:
             self._is_flat = y.ndim == 1
         return checks.matrix("y", dense(y)), weights
@@ -153,6 +156,21 @@ class RWNNRegressor(RegressorMixin, NetworkEstimator):
         with working("predict", self.n_jobs):
             predictions = model.predictor.means(design, offset)
         return predictions[:, 0] if self._is_flat else predictions
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The coefficient of determination. Successes and failures count as shares, weighted by their trials.
+
+        Examples
+        --------
+        >>> X, y = [[0], [1], [2]], [[1, 9], [5, 5], [9, 1]]
+        >>> rw.RWNNRegressor(5, 0, family="binomial").fit(X, y).score(X, y) > 0.99
+        True
+        """
+        if self.family is not None and self.family.lower() == "binomial":
+            model, design, offset = self._design(X)
+            rows = model.coded(self._rows(design, offset, y, sample_weight, False))
+            y, sample_weight = rows.y, rows.weights
+        return super().score(X, y, sample_weight)
 
     def predict_interval(self, X: Any, level: float = 0.9) -> pd.DataFrame:
         """Predict with an interval, as `RWNN.predict_interval` does.
@@ -322,11 +340,11 @@ class RWNNClassifier(ClassifierMixin, NetworkEstimator):
         >>> rw.RWNNClassifier().fit([[0], [1], [5], [6]], [0, 0, 1, 1]).predict_proba([[6]]).shape
         (1, 2)
         """
-        model, design, _ = self._design(X)
+        model, design, offset = self._design(X)
         with working("predict", self.n_jobs):
-            scores, calibration = model.predictor.scores(design), model.known_calibration()
             # A single row or group leaves nothing to calibrate on.
-            return calibration.probabilities(design, scores) if calibration else softmax(scores, axis=1)
+            calibration = model.known_calibration() or Calibration(np.empty(0))
+            return calibration.probabilities(design, model.predictor.scores(design, offset))
 
 
 # Pickles name a class by its module. Naming the package keeps them valid when files move.

@@ -20,7 +20,6 @@ from ..formula.table import Table, columns_of
 from ..formula.values import Value, number
 from ..network.preprocessing import DUMMY_LEVELS
 from ..predictor import Predictor
-from ..solvers.families import checked_response
 from ..trained import Data, Trained
 from ..uncertainty.calibration import log_losses
 from ..uncertainty.heldout import member_refits
@@ -63,7 +62,7 @@ def new_columns(model: Trained, newdata: object, y: object) -> tuple[dict[str, V
         coded = targets(response[known] if classes else number(response[known].numbers()), classes)
     rows = Rows(X[known], coded, offset=None if offset is None else offset[known])
     inputs = {name: column.read(table)[known] for name, column in spec.inputs.items()}
-    return inputs, checked_response(model.predictor.family_name, classes is not None, rows)
+    return inputs, model.coded(rows)
 
 
 def _permuted(
@@ -105,7 +104,7 @@ def _permuted(
 
 def _row_losses(model: Trained, predictor: Predictor, scales: Array, rows: Rows) -> Array:
     linear = predictor.scores(rows.X, rows.offset)
-    if model.classes:
+    if model.is_classifier:
         return log_losses(model.calibration().probabilities(rows.X, linear), rows.y)
     return predictor.family.deviance(rows.y / scales, linear / scales)
 
@@ -124,7 +123,7 @@ def importance(model: Trained, newdata: object, y: object) -> pd.Series:
             rows = replace(rows, fold=hold_out.folds()(rows))
             refits = list(zip(*member_refits(model.predictor, rows)))[:-1]
             predictors = [replace(model.predictor, fits=fits) for fits in refits]
-    sample = RowSample.of(rows, _MOST_ROWS, model.classes is not None)
+    sample = RowSample.of(rows, _MOST_ROWS, model.is_classifier)
     rows, columns = sample.expanded, {name: value[sample.positions] for name, value in columns.items()}
     spread = rows.y.std(axis=0) if rows.targets > 1 else np.ones(1)
     scales, folds = np.where(spread > 0, spread, 1), np.zeros(rows.count) if rows.fold is None else rows.fold
@@ -133,5 +132,5 @@ def importance(model: Trained, newdata: object, y: object) -> pd.Series:
         for fold, predictor in enumerate(predictors)
     ]
     is_squared = model.predictor.family_name in (None, "gaussian")
-    loss = "log loss" if model.classes else "squared error" if is_squared else "deviance"
+    loss = "log loss" if model.is_classifier else "squared error" if is_squared else "deviance"
     return _permuted(model.spec, columns, rows, parts, loss)

@@ -6,15 +6,16 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from .._utils import checks
-from .._utils.caller import callers_scope
+from .._utils import Array, checks
+from .._utils.caller import callers_scope, warn
 from .._utils.parallel import working
 from ..data.groups import group_keys
 from ..data.rows import Rows, RowSet
 from ..formula.newdata import is_dask
+from ..formula.screening import screen_extremes
 from ..formula.spec import Spec
 from ..formula.table import Table, columns_of
-from ..formula.training import learn
+from ..formula.training import Training, learn
 from ..formula.values import Level
 from ..random import seeded
 from ..solvers.families import checked_response
@@ -66,32 +67,30 @@ class Call(NamedTuple):
             raise checks.refusal("formula", self.formula, "a string such as 'y ~ x1 + x2'")
         with callers_scope() as scope:
             read = partial(
-                learn, self.formula, scope=scope, kind=self._kind(family), raw=raw, offsets=bool(family)
+                learn, self.formula, scope=scope, kind=self._kind(family), raw=raw, as_glm=bool(family)
             )
             if is_dask(self.data):
                 from ..data.partitioned import training_rows
 
-                training, rows = training_rows(read, self.formula, self.data, self.sample_weight, self.groups)
-                rows = rows.transform(partial(checked_response, family, training.classes is not None))
-                rows = replace(rows, targets=1) if family == "binomial" and not training.classes else rows
-                return Design(_spec_of(training.spec, rows, training.classes), training.classes, rows, None)
+                training, lazy = training_rows(
+                    read, partial(_coded, family), self.data, self.sample_weight, self.groups
+                )
+                return Design(_spec_of(training, lazy), training.classes, lazy, None)
             columns = {} if self.data is None else columns_of(self.data)
             if columns is None:
                 raise checks.refusal("data", self.data, "a data frame, a dict of columns or None")
             table = Table(columns)
             named = tuple(column for column in (self.sample_weight, self.groups) if isinstance(column, str))
             training = read(source=table, has_data=self.data is not None, excluded=named)
-        assert training.evaluated is not None
-        X, y, kept, offset = training.arrays(training.evaluated)
-        weights = None if self.sample_weight is None else table.weights(self.sample_weight, kept)
-        groups = None if self.groups is None else group_keys(self.groups, table, kept)
-        coded = checked_response(
-            family, training.classes is not None, Rows(X, y, weights, None, groups, offset)
-        )
-        if not coded.row_weights.any():
+        rows, kept, findings = _coded(family, training, table, self.sample_weight, self.groups)
+        if not rows.row_weights.any():
             raise ValueError("sample_weight is zero in every row that can be used.")
-        data = Data.of(coded, training.classes, training.variables(table, X, kept) if keep_variables else {})
-        return Design(_spec_of(training.spec, coded, training.classes), training.classes, data.rows, data)
+        for finding in findings:
+            warn(finding)
+        data = Data.of(
+            rows, training.classes, training.variables(table, rows.X, kept) if keep_variables else {}
+        )
+        return Design(_spec_of(training, rows), training.classes, data.rows, data)
 
     def fit(self, settings: Settings, method: Method) -> Trained:
         """The model that `method` fits to the data."""
@@ -108,10 +107,25 @@ class Call(NamedTuple):
             return replace(model, evidence=Evidence(calibration))
 
 
-def _spec_of(spec: Spec, rows: RowSet, classes: tuple[Level, ...] | None) -> Spec:
-    """The spec, naming only the successes where those and the failures have become one share."""
+def _coded(
+    family: str | None, training: Training, table: Table, sample_weight: object, groups: object
+) -> tuple[Rows, Array | slice, list[str]]:
+    """A table or a partition as rows, which of its rows those are, and any warnings about their values."""
+    X, y, kept, offset = training.arrays(training.evaluated or training.evaluator(table))
+    weights = None if sample_weight is None else table.weights(sample_weight, kept)
+    keys = None if groups is None else group_keys(groups, table, kept)
+    is_measured = not (training.classes or family == "binomial" or offset is not None)
+    responses = dict(zip(training.spec.responses, y.T)) if is_measured else {}
+    findings = screen_extremes(responses, weights, lambda row: table.labels[kept][row])
+    family = "binomial" if training.classes and training.spec.raw else family
     return (
-        spec
-        if classes or len(spec.responses) == rows.targets
-        else replace(spec, responses=spec.responses[:1])
+        checked_response(family, bool(training.classes), Rows(X, y, weights, None, keys, offset)),
+        kept,
+        findings,
     )
+
+
+def _spec_of(training: Training, rows: RowSet) -> Spec:
+    """The spec, naming only the successes where those and the failures have become one share."""
+    spec = training.spec
+    return spec if len(spec.responses) <= rows.targets else replace(spec, responses=spec.responses[:1])

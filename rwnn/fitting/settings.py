@@ -36,6 +36,11 @@ def response_scales(rows: RowSet) -> Array:
 
 
 def checked_family(family: Any) -> str | None:
+    if isinstance(family, str) and family == "Gamma":
+        raise ValueError(
+            "family='Gamma' is R's name for the inverse link, which rwnn does not have. "
+            "Write family='gamma' for R's Gamma(link = 'log')."
+        )
     return None if family is None else checks.choice("family", family, FAMILIES)
 
 

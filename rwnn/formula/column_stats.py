@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import islice
+from itertools import compress, islice
 
 import numpy as np
 import pandas as pd
@@ -40,6 +40,7 @@ class ColumnStats:
     fractional: bool
     response_values: frozenset[float]
     subjects: dict[int, str]
+    empty: frozenset[int]  # The plain numeric columns that have no value.
 
     def __post_init__(self) -> None:
         # This stops an ID column of a large Dask frame before all its values travel between workers.
@@ -64,6 +65,7 @@ class ColumnStats:
             self.fractional or other.fractional,
             _few(self.response_values | other.response_values),
             self.subjects,
+            self.empty & other.empty,
         )
 
 
@@ -78,7 +80,9 @@ def column_stats(evaluator: Evaluator, frame: ModelFrame, counted: set[int], fin
         missing.update({k: counts[k] for k in frame.required or counts})
     evaluator.refuse_infinite(frame, finite)
     response = frame.others[0][kept].data if evaluator.has_response else np.empty(0)
-    fractional = any((np.abs(part - np.rint(part)) > 1e-8).any() for part in (response[:100], response))
+    fractional = any(
+        (np.abs(part - np.rint(part)) > 1e-12 * np.abs(part)).any() for part in (response[:100], response)
+    )
     return ColumnStats(
         rows,
         rows if incomplete is None else rows - int(incomplete.sum()),
@@ -88,4 +92,7 @@ def column_stats(evaluator: Evaluator, frame: ModelFrame, counted: set[int], fin
         fractional,
         frozenset() if fractional else _few(pd.unique(np.rint(response).ravel())),
         {k: evaluator.variables[k].subject for k in counted},
+        frozenset(
+            () if frame.plain_is_finite else compress(evaluator.plain, np.isnan(frame.plain).all(axis=0).flat)
+        ),
     )

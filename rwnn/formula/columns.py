@@ -43,6 +43,8 @@ def _from_objects(objects: Any) -> Value:
 
     if all_are(bool, np.bool_):  # This also holds when all are missing, and R's NA is a logical too.
         return Value("logical", coded.per_level(distinct, np.nan))
+    if all_are(datetime.time):  # A time of day is the time since midnight.
+        distinct = [pd.Timedelta(value.replace(tzinfo=None).isoformat()) for value in distinct]
     if all_are(datetime.timedelta, np.timedelta64):  # NumPy's durations would also pass for integers.
         return number(coded.per_level(_days(pd.to_timedelta(distinct)).data, np.nan), unit="duration")
     if all_are(numbers.Real, decimal.Decimal):
@@ -51,7 +53,12 @@ def _from_objects(objects: Any) -> Value:
         units = {_zone_unit(getattr(value, "tzinfo", None)) for value in distinct}
         if "naive" in units and len(units) > 1:
             raise ValueError("it mixes times that have a time zone with times that have none")
-        days = _days(pd.to_datetime(distinct, utc=True)).data
+        # Microseconds reach the year 9999, which pandas' own conversion may not.
+        instants = [
+            v.astimezone(datetime.UTC).replace(tzinfo=None) if getattr(v, "tzinfo", 0) else v
+            for v in distinct
+        ]
+        days = _days(pd.Index(np.array(instants, "datetime64[us]"))).data
         return number(coded.per_level(days, np.nan), unit=units.pop() if len(units) == 1 else "zoned")
     if all_are(numbers.Complex):
         raise ValueError("it holds complex numbers")
@@ -99,7 +106,7 @@ def _in_pandas_or_numpy(column: Any) -> Any:
     if nw.dependencies.is_polars_series(column):
         series = nw.from_native(column, series_only=True)
         if series.dtype == nw.Enum:
-            return pd.Categorical(series.to_numpy(), series.cat.get_categories().to_list())
+            return pd.Categorical(series.to_numpy(), series.cat.get_categories().to_list(), ordered=True)
         if isinstance(series.dtype, nw.Datetime) and series.dtype.time_zone:
             return pd.DatetimeIndex(series.to_numpy(), tz="UTC").tz_convert(series.dtype.time_zone)
         return (series.cast(nw.Float64) if series.dtype.is_integer() else series).to_numpy()

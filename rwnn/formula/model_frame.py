@@ -11,7 +11,7 @@ import numpy as np
 
 from .._utils import Array
 from .._utils.blocks import all_finite
-from .program import Column, run
+from .program import EMPTY, Column, run
 from .syntax import locating
 from .table import Table
 from .values import Value, any_per_row
@@ -71,7 +71,7 @@ class Evaluator:
         with locating(self.formula):
             others = {k: run(self.variables[k].program, table) for k in self.others}
         plain = None
-        if all(column.unit in (None, "number") for column in self._columns):
+        if all(column.unit in (None, "number", EMPTY) for column in self._columns):
             plain = table.numbers([column.name for column in self._columns], self._copy)
         if plain is None:
             columns = [column.read(table).data for column in self._columns]

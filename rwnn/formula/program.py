@@ -20,6 +20,7 @@ from .syntax import Mistake
 from .table import Table
 from .values import DATE_UNITS, UNITS, Level, Value, number
 
+EMPTY = "empty"
 _WORDS = {"number": "numbers", "logical": "True and False", "text": "text"}
 
 
@@ -28,7 +29,7 @@ class Column:
     """A step that reads a column and holds it to the `kind` that it had in training.
 
     `levels` are those of a categorical, and `names` are those of a matrix's columns. `unit` is one of the
-    `UNITS`, or None if the column's unit is not checked.
+    `UNITS`, None if the column's unit is not checked, or `EMPTY` if it had no value at all.
     """
 
     name: str
@@ -89,6 +90,8 @@ class Column:
         value = table.column(self.name)
         if value.data.ndim == 2:
             value = Value(value.kind, checks.matrix(f"Column {self.name!r}", value.data, 1)[:, 0])
+        if self.unit == EMPTY:
+            return value if value.kind == "number" else self._missing(len(value.data))
         self._require_unit(value)
         if value.kind == self.kind and self.kind in _WORDS:
             return value

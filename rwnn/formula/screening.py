@@ -1,24 +1,20 @@
-"""Catches columns that come from a badly read file, before they become a wrong model.
+"""The checks on data that would otherwise become a wrong model without complaint.
 
-Text would become a factor without complaint, so five rules look at a column's distinct values. They catch
-text that Dask made of other objects, dates, numbers, identifiers, and one level spelled in two ways. The
-rules for dates and numbers try each common notation on the values and advise the one that reads them, so
-the advice is code that works. Writing `factor(column)` in the formula passes all five.
+Five rules look at a text column's distinct values, for text that Dask made of other objects, dates, numbers,
+identifiers, and one level spelled in two ways. Writing `factor(column)` in the formula passes all five. A
+sixth looks for a response or a weight that swamps all the others.
 """
 
 from __future__ import annotations
 
-import itertools
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
-import pandas as pd
-from pandas.tseries.api import guess_datetime_format
 
+from .._utils import Array
 from .._utils.caller import warn
 from .syntax import Name, deparse
 from .table import Table
@@ -26,18 +22,28 @@ from .values import Level, Value
 
 FEW_LEVELS = 20  # Up to this many values make a harmless factor, whatever they look like.
 _MANY_CODES = 1000
-_DATES_TRIED = 2000
+_TAIL_ROWS = 20
+_DISCORDANCE = 8  # In a Pareto tail, a gap this many times the usual size has a chance of about 1 in 1,000.
 
 _QUANTITY = re.compile(
     r"\s*[-+−(]?\s*(?P<currency>[A-Z]{0,2}[$€£¥₹]|USD|EUR|GBP|CHF|)\s*[-+−(]?"
     r"(?P<digits>[.,]?\d(?:[\d.,'’\s]*\d)?)(?:[eE][-+]?\d+)?\.?\s*"
     r"(?P<unit>(?:[^\W\d_]|[%‰°$€£¥₹])(?:[^\W\d_]|[/.$]){0,11}|)[-)]?\s*"
 )
-# The separators of thousands and of decimals, starting with the notation that pandas reads by default.
-_NOTATIONS = [("", "."), (",", "."), ("", ","), (".", ","), *itertools.product(" \xa0\u202f'’", ".,")]
-_DATE = re.compile(r"(\d{1,4}|[A-Za-z]{3,9})([-/., ]*)(\d{1,4}|[A-Za-z]{3,9})([-/., ]*)(\d{0,4})")
-_DATE_FIELDS = ["Ymd", "dmY", "mdY", "dmy", "mdy", "ymd", "Ym", "mY", "my"]
-_CLOCKS = ["%H:%M", "%H:%M:%S", "%I:%M %p", "%I:%M:%S %p"]
+_NUMBER = re.compile(r"\d*([.,]\d+)?|[1-9]\d{0,2}([.,'’\s]\d{2,3})*[.,'’\s]\d{3}([.,]\d+)?")
+_YEAR, _MONTH, _DAY = r"(1[6-9]|20)\d\d", r"(0?[1-9]|1[0-2])", r"[0-3]?\d"
+_MONTH_NAME = (
+    r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
+)
+_CLOCK = r"\d\d?:\d\d(:\d\d(\.\d+)?)? ?([ap]m|z|utc|[-+]\d\d:?\d\d)?"
+_DATES = (
+    rf"{_YEAR}([-/.]{_MONTH}[-/.]{_DAY}|[-/](?=\d\d){_MONTH}|[- ]?q[1-4]|[- ]{_MONTH_NAME})",
+    rf"{_DAY}[-/.]{_DAY}[-/.]{_YEAR}|{_DAY}/{_DAY}/\d\d|\d\d[-.]\d\d[-.]\d\d|{_MONTH}[-/]{_YEAR}",
+    rf"(\w+, )?({_DAY}[- ]?)?{_MONTH_NAME}[-. ]*({_DAY},? )?({_YEAR}|\d\d)",
+)
+_DATE = re.compile(rf"\s*({'|'.join(_DATES)})([ t]{_CLOCK})?\s*", re.IGNORECASE)
+# A few values like these may well be labels, such as shifts, dilutions or terms.
+_TIME = re.compile(rf"{_CLOCK}|{_MONTH}/\d\d|{_YEAR}[-/]\d", re.IGNORECASE)
 _STRINGIFIED = {
     "dates": re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d\S*)?"),
     "True and False": re.compile("True|False"),
@@ -50,124 +56,23 @@ _UNNAMED = re.compile(r"Unnamed: \d+(\.\d+)?|\.\.\.\d+|")
 _IDENTIFIER = re.compile(r"(?i:id|index|row|row[._]?names?|obs|.*[._ ]id)|X|.*[a-z]I[Dd]")
 
 
-class _Finding(NamedTuple):
-    """What is wrong with a column, and what to do about it.
-
-    It is `evident` if even a few such values prove it, and `doubtful` if the values may well be labels, as
-    whole numbers beside 136A are.
-    """
-
-    message: str
-    evident: bool = False
-    doubtful: bool = False
-
-
 def _term(name: str) -> str:
     return deparse(Name(name, 0))
 
 
-def _date_formats(example: str) -> Iterator[str]:
-    """Yield formats that may read `example`: pandas' guess, and the usual orders with its separators."""
-    yield "ISO8601"
-    yield from _CLOCKS
-    if match := _DATE.match(example):
-        separators = [match[2], match[4] if match[5] else "", ""]
-        for fields, month in itertools.product(_DATE_FIELDS, "mbB"):
-            if len(fields) == 2 + bool(match[5]):
-                day = "".join(
-                    f"%{field}{after}" for field, after in zip(fields.replace("m", month), separators)
-                )
-                yield from (day, *(f"{day} {clock}" for clock in _CLOCKS))
-    if example[:1].isalpha() and (guess := guess_datetime_format(example)):
-        yield guess
-
-
-def _as_dates(name: str, texts: Sequence[str]) -> _Finding | None:
-    """Find a format that reads nine in ten of the values as dates or times. If several do, offer each."""
-    tried = pd.Index(texts[:: 1 + len(texts) // _DATES_TRIED], dtype=object)
-    # A date has digits, and is more than one number.
-    like_dates = [text for text in tried if re.search(r"\d", text) and not re.fullmatch(r"\d*[.,]?\d*", text)]
-    if len(like_dates) < 0.9 * len(tried):
-        return None
-    example = like_dates[len(like_dates) // 2]
-    readings: dict[tuple[int, ...], tuple[int, str]] = {}  # Formats that give the same dates are one reading.
-    for form in dict.fromkeys(_date_formats(example)):
-        if not pd.isna(pd.to_datetime(example, format=form, errors="coerce", utc=True)):
-            dates = pd.to_datetime(tried, format=form, errors="coerce", utc=True)
-            readings.setdefault(tuple(dates.as_unit("s").asi8), (dates.notna().sum(), form))
-    most = max((count for count, _ in readings.values()), default=0)
-    if most < 0.9 * len(tried):
-        return None
-    first, *others = (form for count, form in readings.values() if count == most)
-    options = ", errors='coerce'" * int(most < len(tried))
-    options += ", utc=True" * bool(re.search(r":\d\d(\.\d+)? ?(Z|[-+]\d\d:?\d\d)$", example))
-    message = (
-        f"holds dates or times as text, such as {example!r}. "
-        f"Convert it with pd.to_datetime(data[{name!r}], format={first!r}{options})"
-    )
-    message += "".join(f", or with format={form!r} if that is meant" for form in others)
-    return _Finding(message + ". Check the century, since %y reads 68 as 2068" * ("%y" in first))
-
-
-def _conversion(
-    name: str, read: list[str], strays: list[str], units: set[str], notation: tuple[str, str]
-) -> str:
-    """Say how to turn a column into numbers, given the texts that `notation` can `read` and the `strays`."""
-    thousands, decimal = notation
-    characters = set("".join(read))
-    removed = [*sorted(units, key=len, reverse=True), *sorted(filter(str.isspace, characters)), thousands]
-    changes = dict.fromkeys(filter(None, removed), "") | ({",": "."} if decimal == "," else {})
-    signs = {old: new for old, new in {"−": "-", "(": "-", ")": ""}.items() if old in characters}
-    steps = "".join(f".str.replace({old!r}, {new!r})" for old, new in (changes | signs).items())
-    if any(text.rstrip().endswith("-") for text in read):  # Accounting systems put the minus last.
-        steps += ".str.replace('(.+)-$', r'-\\1', regex=True)"
-        signs["-"] = "-"
-    code = f"pd.to_numeric(data[{name!r}]{steps}" + (", errors='coerce')" if strays else ")")
-    options = [f"decimal={decimal!r}"] * (decimal == ",") + [f"thousands={thousands!r}"] * bool(thousands)
-    options += [f"na_values={strays[0] if len(strays) == 1 else strays!r}"] * bool(strays)
-    if units or signs or not options or len(strays) > 5 or not thousands.isascii():
-        return f"convert it with {code}"
-    return f"read the file with {', '.join(options)}, or convert it with {code}"
-
-
-def _as_numbers(name: str, texts: Sequence[str]) -> _Finding | None:
-    """Find a notation that reads most of the values as numbers in one unit. If several do, offer each."""
-    matches = list(filter(None, map(_QUANTITY.fullmatch, texts)))
-    if 2 * len(matches) <= len(texts):
-        return None
-    units = set(Counter(match.group("currency", "unit") for match in matches).most_common(1)[0][0]) - {""}
-    suffixed = sum(bool(match["unit"]) for match in matches)
-    matches = [match for match in matches if {match["currency"], match["unit"]} <= {*units, ""}]
-    if any(len(unit) == 1 and unit.isalpha() for unit in units) and len(matches) < 0.9 * suffixed:
-        return None  # These are labels such as 12A and 12B.
-    characters = set("".join(match["digits"] for match in matches))
-    readings = {}
-    for thousands, decimal in _NOTATIONS:
-        if (not thousands or thousands in characters) and (
-            decimal == "." or characters & {",", thousands} & set(",.")
-        ):
-            grouped = rf"[1-9]\d{{0,2}}([{thousands}]\d{{2,3}})*[{thousands}]\d{{3}}|" * bool(thousands)
-            grammar = re.compile(rf"({grouped}\d*)([{decimal}]\d+)?", re.ASCII)
-            readings[thousands, decimal] = [
-                match[0] for match in matches if grammar.fullmatch(match["digits"])
-            ]
-    read = max(readings.values(), key=len)
-    if 2 * len(read) <= len(texts):
-        return None
-    best = [notation for notation, own in readings.items() if own == read]
-    best = best[:1] if best[0] == _NOTATIONS[0] else best
-    strays = sorted(set(texts) - set(read), key=lambda text: (not re.search(r"\d", text), text))
-    example = next((text for text in read if not text.isdigit()), read[0])
-    message = f"is text but mostly holds numbers, such as {example!r}"
-    if strays:
-        message += f", beside values such as {strays[0]!r}, which have to be corrected or else become missing"
-    advice = "; but if the comma marks decimals, ".join(
-        _conversion(name, read, strays, units, n) for n in best
-    )
-    only_marks = all(stray.strip().lower() in _MISSING_MARKS for stray in strays)
-    evident = only_marks and not units and bool(strays or "," in characters)
-    doubtful = bool(strays) and all(map(str.isdigit, read)) and all(map(_CODE.fullmatch, strays))
-    return _Finding(f"{message}. {advice[0].upper()}{advice[1:]}", evident, doubtful)
+def _numbers_among(texts: Sequence[str]) -> tuple[list[str], bool]:
+    """Return the texts that are numbers in the commonest unit, and whether there is such a unit."""
+    matches = [
+        match for match in map(_QUANTITY.fullmatch, texts) if match and _NUMBER.fullmatch(match["digits"])
+    ]
+    commonest = Counter(match.group("currency", "unit") for match in matches).most_common(1)
+    units = {unit for own, _ in commonest for unit in own} - {""}
+    read = [match[0] for match in matches if {match["currency"], match["unit"]} <= {*units, ""}]
+    is_letter = any(len(unit) == 1 and unit.isalpha() for unit in units)
+    are_labels = is_letter and len(read) < 0.9 * sum(
+        bool(match["unit"]) for match in matches
+    )  # As 12A and 12B.
+    return [] if are_labels else read, bool(units)
 
 
 def _are_codes(levels: Counter[Level], many_allowed: bool) -> bool:
@@ -207,21 +112,42 @@ def screen_text(
 ) -> None:
     """Refuse text that really holds dates or numbers. `levels` counts the rows of each value.
 
-    With `few` values or fewer it is a warning, and only for decimal commas, marks of a missing value, or
+    With `few` numbers or fewer it is a warning, and only for decimal commas, marks of a missing value, or
     quantities as the response. With `many_codes`, thousands of whole numbers that repeat pass as labels.
     """
-    texts = list(map(str, levels))
-    if not texts or _are_codes(levels, many_codes):
-        return
-    finding = (_as_dates(name, texts) if len(texts) > few else None) or _as_numbers(name, texts)
-    if finding is not None:
-        message = (
-            f"Column {name!r} {finding.message}. Write factor({_term(name)}) if each value is a category."
+    texts, on_purpose = list(map(str, levels)), f"Write factor({_term(name)}) if each value is a category."
+    is_many = len(texts) > few
+    dates = [text for text in texts if _DATE.fullmatch(text) or (is_many and _TIME.fullmatch(text))]
+    if len(dates) > 2 and len(dates) >= 0.9 * len(texts):
+        raise ValueError(
+            f"Column {name!r} holds dates or times as text, such as {dates[0]!r}. Convert it with "
+            f"pd.to_datetime, and give its format= so that day and month cannot be swapped. {on_purpose}"
         )
-        if len(texts) > few and not finding.doubtful:
-            raise ValueError(message)
-        if len(texts) > few or finding.evident or (is_response and not all(map(str.isdigit, texts))):
-            warn(message)
+    numbers, has_unit = _numbers_among(texts)
+    if 2 * len(numbers) <= len(texts) or _are_codes(levels, many_codes):
+        return
+    strays = sorted(set(texts) - set(numbers), key=lambda text: (not re.search(r"\d", text), text))
+    example = next((text for text in numbers if not text.isdigit()), numbers[0])
+    beside = f", beside values such as {strays[0]!r}" if strays else ""
+    options = ["decimal=',' or thousands=','"] * ("," in example) + [
+        f"na_values={stray!r}" for stray in strays[:1]
+    ]
+    reading = (
+        f"Read the file with {' and '.join(options)}, or remove" if options and not has_unit else "Remove"
+    )
+    message = (
+        f"Column {name!r} is text but mostly holds numbers, such as {example!r}{beside}. "
+        f"{reading} whatever is not a number and use pd.to_numeric. {on_purpose}"
+    )
+    may_be_labels = (
+        strays and all(map(str.isdigit, numbers)) and all(map(_CODE.fullmatch, strays))
+    )  # As 136A.
+    if is_many and not may_be_labels:
+        raise ValueError(message)
+    only_marks = not has_unit and all(stray.strip().lower() in _MISSING_MARKS for stray in strays)
+    is_evident = only_marks and (strays or "," in "".join(numbers))
+    if is_many or is_evident or (is_response and not all(map(str.isdigit, texts))):
+        warn(message)
 
 
 def screen_labels(name: str, levels: Counter[Level], left: str | None) -> None:
@@ -243,10 +169,9 @@ def screen_labels(name: str, levels: Counter[Level], left: str | None) -> None:
         if other != text:
             look_alike = unicodedata.normalize("NFKC", text) == unicodedata.normalize("NFKC", other)
             pair = f"{other!a} and {text!a}" if look_alike else f"{other!r} and {text!r}"
-            merge = ".str.normalize('NFKC').str.lower().str.split().str.join(' ').str.rstrip('.')"
             warn(
                 f"Column {name!r} has the separate levels {pair}, which differ only in case, spaces, "
-                f"encoding or a final period. Merge them with data[{name!r}]{merge}. {on_purpose}"
+                f"encoding or a final period. Give them one spelling. {on_purpose}"
             )
             return
 
@@ -282,3 +207,43 @@ def screen_missing_levels(subject: str, levels: Sequence[Level], value: Value) -
             f"reads as missing. If that happened, put it back with .fillna({level!r}), or read the file with "
             "keep_default_na=False."
         )
+
+
+def _is_discordant(sizes: Array, power: int) -> bool:
+    """Whether the largest size outweighs the rest together, by a gap that their own tail does not explain.
+
+    The tail's gaps on the log scale give Hill's estimate of its index, so a long tail allows a wide gap.
+    """
+    sizes = sizes / sizes.max()
+    rest = (
+        sizes[sizes < 1] if power == 2 else np.delete(sizes, sizes.argmax())
+    )  # A code such as 9999 may repeat.
+    tail, count = np.sort(rest[rest > 0])[-_TAIL_ROWS:], len(sizes) - len(rest)
+    if len(tail) < _TAIL_ROWS / 2 or count > 1 + len(sizes) / 100 or (rest**power).sum() > count:
+        return False
+    return bool(-np.log(tail[-1]) > max(_DISCORDANCE * np.log(tail / tail[0]).mean(), np.log(10)))
+
+
+def screen_extremes(
+    responses: Mapping[str, Array], weights: Array | None, label: Callable[[int], object]
+) -> list[str]:
+    """Return a warning for each response or weight that decides a fit alone. `label` names a row."""
+    found = []
+    for name, y in responses.items():
+        with np.errstate(all="ignore"):
+            squares = (y - (mean := y.sum() / len(y))) ** 2
+            # This spares nearly every response the sorting.
+            if len(y) < 6 or not squares[row := int(squares.argmax())] > min(len(y) / 2, 40) * squares.mean():
+                continue
+            is_total = abs(len(y) * mean - 2 * y[row]) < 1e-4 * abs(y[row]) and np.count_nonzero(y) > 5
+            if is_total or _is_discordant(np.abs(y - np.median(y)), 2):
+                found.append(
+                    (f"The response {name}", row, y[row], "the total of" if is_total else "far from")
+                )
+    if weights is not None and weights.any() and _is_discordant(weights, 1):
+        found.append(("sample_weight", int(weights.argmax()), weights.max(), "far from"))
+    return [
+        f"{what} is {value:,.10g} in row {label(row)}, which is {how} all the other rows and will swamp "
+        "the fit. If that is a code for a missing value, a total or a slip, correct or drop the row."
+        for what, row, value, how in found
+    ]

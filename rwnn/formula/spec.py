@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -199,9 +199,13 @@ class Spec:
         return np.where(possible, X, np.nan), offset
 
 
-def numeric_spec(columns: Sequence[str], responses: Sequence[str], rows: int, raw: bool = False) -> Spec:
-    """Return the spec of a model that was fitted on a matrix with these `columns`."""
-    variables = tuple(Variable(name, (Column(name),)) for name in columns)
+def numeric_spec(
+    columns: Sequence[str], responses: Sequence[str], rows: int, raw: bool = False, empty: Iterable[int] = ()
+) -> Spec:
+    """Return the spec of a fit on a matrix with these `columns`, of which some were `empty`."""
+    variables = [Variable(name, (Column(name),)) for name in columns]
+    for k in empty:
+        variables[k] = variables[k].emptied()
     terms = tuple(((k, False),) for k in range(len(columns)))
     left = responses[0] if len(responses) == 1 else f"cbind({', '.join(responses)})"
-    return Spec(f"{left} ~ .", variables, terms, tuple(responses), rows, 0, raw)
+    return Spec(f"{left} ~ .", tuple(variables), terms, tuple(responses), rows, 0, raw)

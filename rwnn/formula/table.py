@@ -27,6 +27,8 @@ def columns_of(data: Any) -> pd.DataFrame | Mapping[Any, Any] | None:
     """Return data that have named columns as a pandas frame or a mapping, and None for anything else."""
     if isinstance(data, pd.DataFrame | Mapping):
         return data
+    if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
+        return pd.DataFrame(list(data))
     if isinstance(data, pd.Series):  # This is one row, as `frame.iloc[0]` gives it.
         return None if pd.api.types.is_integer_dtype(data.index) else dict(data)
     if isinstance(data, np.ndarray):
@@ -78,6 +80,11 @@ class Table:
     @property
     def whole(self) -> Table:
         return self
+
+    @property
+    def labels(self) -> pd.Index:
+        """What the user knows each row by."""
+        return pd.RangeIndex(self.rows or 0) if self._frame is None else self._frame.index
 
     def total(self, function: Callable[[Table], Sum]) -> Sum:
         return function(self)

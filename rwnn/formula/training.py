@@ -176,7 +176,12 @@ def _require_room(spec: Spec, rows: int) -> None:
 
 
 def _learn(
-    parsed: ParsedFormula, source: Source, scope: Mapping[str, Any], kind: str | None, raw: bool
+    parsed: ParsedFormula,
+    source: Source,
+    scope: Mapping[str, Any],
+    kind: str | None,
+    raw: bool,
+    as_glm: bool = False,
 ) -> Training:
     """Compile the variables, count their levels and missing values, and record the result as a spec."""
     table, has_response = source.whole, parsed.left is not None
@@ -210,6 +215,8 @@ def _learn(
     classes = None
     if parsed.left is not None and as_classes:
         classes = learn_classes(variables[0], examples[0], stats, kind, table is not None, parsed.left.at)
+        if as_glm and examples[0].is_factor:
+            classes = tuple(level for level in examples[0].levels if level in stats.levels[0])
     elif has_response and kind is None:
         warn_if_like_classes(variables[0], examples[0], stats)
     left = variables[0].label if has_response else ""
@@ -226,6 +233,9 @@ def _learn(
             described[k] = replace(variables[k], names=examples[k].names)
     for term, k in stand_ins.items():
         described[k] = with_raw_levels(crossed([described[j] for j in term]), examples[k], stats.levels[k])
+
+    for k in stats.empty:
+        described[k] = variables[k].emptied()
 
     position = {old: new for new, old in enumerate(used)}
     terms: list[Coded] = [
@@ -260,7 +270,7 @@ def learn(
     excluded: tuple[str, ...] = (),
     *,
     raw: bool = False,
-    offsets: bool = False,
+    as_glm: bool = False,
 ) -> Training:
     """Read a formula against its training data.
 
@@ -268,12 +278,12 @@ def learn(
     "classification", or None to go by the response; "either" does that without
     warning about a response of few values. Without `has_data`, `.` is an error. `excluded` names
     the columns that `.` leaves out, such as weights and groups. `raw` asks for a raw design, which `Spec`
-    describes, and `offsets` says whether the model can use `offset()` terms.
+    describes, and `as_glm` allows `offset()` terms and keeps the order of a factor response.
     """
     with locating(formula):
         columns = list(source.position) if has_data else None
-        parsed = parse_formula(formula, columns, excluded, offsets, has_response=True)
-        return _learn(parsed, source, scope, kind, raw)
+        parsed = parse_formula(formula, columns, excluded, as_glm, has_response=True)
+        return _learn(parsed, source, scope, kind, raw, as_glm)
 
 
 def learn_predictors(

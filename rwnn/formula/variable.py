@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from .._utils import Array
 from .functions.contrasts import coding_matrix
-from .program import Apply, Column, Program, errors_about
+from .program import EMPTY, Apply, Column, Program, columns_read, errors_about
 from .values import DATE_UNITS, UNSEEN, Level, Value, level_text
 
 
@@ -68,6 +68,12 @@ class Variable:
         last = self.program[-1]
         chosen = last.options.get("contrasts") if isinstance(last, Apply) else None
         return chosen or ({"coding": "poly"} if self.ordered else None)
+
+    def emptied(self) -> Variable:
+        """This plain column, which had no value in training, and so is held to no kind."""
+        return replace(
+            self, program=tuple(replace(column, unit=EMPTY) for column in columns_read(self.program))
+        )
 
     def width(self, full: bool) -> int:
         return len(self.names) or 1 if self.levels is None else max(0, len(self.levels) - (not full))

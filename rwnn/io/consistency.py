@@ -68,8 +68,8 @@ def _check_fallback(fallback: Fallback, model: RWNN | ERWNN) -> None:
 
 
 def _check_member(member: RWNN, model: RWNN | ERWNN) -> None:
-    (fit,), outputs = trained(member).predictor.fits, len(model.outputs)
-    network = fit.network
+    (fit,) = trained(member).predictor.fits
+    network, outputs = fit.network, fit.targets or len(model.outputs)
     _require(member.spec is model.spec and member.classes == model.classes, "a member's formula and classes")
     _require(member.type == ("classification" if model.classes else "regression"), "the type and the classes")
     _require(member.n_hidden == tuple(layer.neurons for layer in network.layers), "the sizes in n_hidden")
@@ -101,7 +101,7 @@ def _check_data(data: Data, model: RWNN | ERWNN) -> None:
     rows = len(data.X)
     _require(
         _has(np.nan_to_num(data.X) if model.spec.raw else data.X, rows, model.spec.width)
-        and _has(data.y, rows, len(model.outputs)),
+        and _has(data.y, rows, trained(model).predictor.fits[0].targets or data.y.shape[1]),
         "the training rows",
     )
     per_row = (data.sample_weight, data.groups, data.offset)

@@ -18,8 +18,9 @@ import numpy as np
 from .._utils import Array, checks
 from ..formula.compiler import Compiler
 from ..formula.functions import FUNCTIONS, canonical
+from ..formula.functions.contrasts import coding_matrix
 from ..formula.parsed import ParsedFormula, parse_formula
-from ..formula.program import Column, errors_about, run
+from ..formula.program import Apply, Column, errors_about, run
 from ..formula.response import targets
 from ..formula.spec import Spec, numeric_spec
 from ..formula.syntax import (
@@ -305,6 +306,40 @@ def _with_r_levels(table: Table, parsed: ParsedFormula, stored: Stored, kept: Ar
     return Table(columns)
 
 
+def _with_stored_contrasts(training: Training, arrays: Arrays, stored: Stored) -> tuple[Training, Arrays]:
+    """Code ordered factors as the stored design does. From 23 levels, R's polynomials are not exact."""
+    spec, variables, frame = training.spec, list(training.spec.variables), training.evaluated
+    assert frame is not None
+    for k, variable in enumerate(variables):
+        names = variable.column_names(False)
+        if (
+            stored.X is None
+            or stored.X.shape != arrays.X.shape
+            or not variable.ordered
+            or names[0] not in spec.columns
+        ):
+            continue
+        value, first = frame.others[training.used[k]][arrays.kept], spec.columns.index(names[0])
+        ours, theirs = (X[:, first : first + len(names)] for X in (arrays.X, stored.X))
+        if variable.levels and _differs(ours, theirs).any() and not _differs(ours, theirs)[0]:
+            matrix, levels = (
+                coding_matrix({"coding": "poly"}, variable.levels)[0].copy(),
+                list(variable.levels),
+            )
+            matrix[variable.codes(value)] = theirs
+            options = {"levels": levels, "labels": levels, "ordered": True, "closed": False}
+            step = Apply(
+                "C",
+                1,
+                options | {"contrasts": {"coding": "poly", "matrix": matrix.tolist()}},
+                variable.label,
+                0,
+            )
+            variables[k] = replace(variable, program=(*variable.program, step))
+    training = training._replace(spec=replace(spec, variables=tuple(variables)))
+    return training, training.arrays(frame)
+
+
 def _from_frame(stored: Stored, formula: str, table: Table) -> Design:
     """The design of a model whose training frame was given."""
     parsed, kind = _parsed(formula), "classification" if stored.are_classes else "regression"
@@ -316,7 +351,7 @@ def _from_frame(stored: Stored, formula: str, table: Table) -> Design:
             kept, is_same = arrays.kept, not _difference(stored, training.spec, arrays.X)
         table = table if is_same else _with_r_levels(table, parsed, stored, kept)
     if not is_same:
-        training, arrays = _learned(formula, table, kind)
+        training, arrays = _with_stored_contrasts(*_learned(formula, table, kind), stored)
         if difference := _difference(stored, training.spec, arrays.X):
             has_levels = any(variable.levels for variable in training.spec.variables)
             advice = ". Give each factor as a Categorical with all of R's levels, in R's order" * has_levels

@@ -16,7 +16,7 @@ import threading
 import warnings
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO, Any
 
 from .._utils.memory import require_memory
@@ -27,6 +27,7 @@ _DAMAGE = (ValueError, LookupError, TypeError, AttributeError, AssertionError, E
 _DAMAGE_IN_STREAM = (OSError, zlib.error, lzma.LZMAError, RuntimeError, UnboundLocalError, MemoryError)
 _LIST_WITH_ATTRIBUTES = 19 | 1 << 9  # R's type code, and its flag for attributes.
 _OBJECT_BYTES, _COPIES = 400, 3
+_MOST_CHECKED = 1 << 30
 _LONGEST_STRING = 1 << 20
 # R nests a formula one level deeper for each term, and the parser takes four frames for a level.
 _DEEPEST_STACK = 200_000
@@ -130,12 +131,26 @@ def _deep_stack() -> Iterator[None]:
             sys.setrecursionlimit(limit)
 
 
+def _unpacked(file: IO[bytes]) -> IO[bytes]:
+    file.seek(0)
+    start = file.read(6)
+    file.seek(0)
+    return next((unpack(file) for magic, unpack in _COMPRESSIONS.items() if start.startswith(magic)), file)
+
+
+def _is_intact(file: IO[bytes]) -> bool:
+    """Whether a file is compressed, and its checksum is right."""
+    with suppress(*_DAMAGE, *_DAMAGE_IN_STREAM):
+        stream = _unpacked(file)
+        return stream is not file and stream.seek(_MOST_CHECKED) < _MOST_CHECKED
+    return False
+
+
 def _parse(file: IO[bytes], binary: type, text: type) -> Any:
     start = file.read(6)
     if start.startswith(b"PK"):
         raise _Refusal("it is a zip archive, and no file of R's. If model.save wrote it, use rwnn.load")
-    file.seek(0)
-    stream = next((unpack(file) for magic, unpack in _COMPRESSIONS.items() if start.startswith(magic)), file)
+    stream = _unpacked(file)
     kind = stream.read(2)
     if kind in _WORKSPACE:
         raise _Refusal("it is a workspace from R's save(). Load it in R, and write the model with saveRDS()")
@@ -164,6 +179,8 @@ def parse(file: IO[bytes]) -> Any:
     except _Refusal as refusal:
         raise ValueError(str(refusal)) from None
     except (*_DAMAGE, *_DAMAGE_IN_STREAM) as error:
+        cause = "it" if not file.closed and _is_intact(file) else "it is truncated or damaged, or"
         raise ValueError(
-            f"it is truncated or damaged, or holds a kind of R object that no model has ({error!r:.200})"
+            f"{cause} holds a kind of R object that cannot be read here ({error!r:.200}). If something "
+            "such as a glm was added to the model, remove that in R and save the model again"
         ) from None

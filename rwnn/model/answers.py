@@ -9,8 +9,7 @@ import pandas as pd
 
 from .._utils import Array, Matrix
 from .._utils.memory import require_memory
-from ..formula.values import Level
-from ..predictor import Predictor
+from ..solvers.families import class_shares, with_offset
 from ..trained import Trained
 from .labels import answer_codes, labelled, majority
 
@@ -21,34 +20,37 @@ def shaped(predictions: Array) -> Array:
 
 
 def predicted(
-    predictor: Predictor,
+    model: Trained,
     kind: str,
-    classes: tuple[Level, ...] | None,
-    t: float | None,
-    b: float | None,
+    limits: tuple[float | None, float | None] | None,
     X: Array,
     offset: Array | None,
     index: pd.Index | None,
 ) -> Array:
-    """What `predict` returns. `kind` is "mean", "std", "all" or "voting", and `classes` asks for labels."""
+    """What `predict` returns. `kind` is "mean", "std", "all" or "voting", and `limits` ask for labels."""
+    predictor, classes = model.predictor, model.labels
+
+    def codes(means: Array) -> Array:
+        return answer_codes(means if means.shape[-1] > 1 else class_shares(means), *limits or (None, None))
 
     def votes(outputs: Iterator[Array], block: slice) -> Array:
-        return majority(answer_codes(np.array(list(outputs)), t, b), predictor.targets)
+        linear = with_offset(np.array(list(outputs)), None if offset is None else offset[block])
+        return majority(codes(predictor.family.mean(linear)), len(classes))
 
     if kind == "voting":
-        return labelled(predictor.fill(np.empty(len(X), np.intp), X, votes), classes or ())
+        return labelled(predictor.fill(np.empty(len(X), np.intp), X, votes), classes)
+    if kind == "std":
+        spread = predictor.standard_deviation(X, offset)
+        return shaped(spread.repeat(len(model.outputs) // predictor.targets, axis=1))
     if kind == "all":
         require_memory("type='all'", len(predictor.fits) * len(X) * predictor.targets)
-    function = {"mean": predictor.means, "std": predictor.standard_deviation, "all": predictor.each_member}[
-        kind
-    ]
-    scores = function(X, offset)
-    return shaped(scores) if classes is None else labelled(answer_codes(scores, t, b), classes)
+    means = (predictor.means if kind == "mean" else predictor.each_member)(X, offset)
+    return labelled(codes(means), classes) if limits else shaped(model.by_output(means))
 
 
 def probabilities(model: Trained, X: Array, offset: Array | None, index: pd.Index | None) -> Array:
     """What `predict_proba` returns."""
-    return model.probabilities(X)
+    return model.probabilities(X, offset)
 
 
 def interval_frame(

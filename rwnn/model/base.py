@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, Self, TypeVar
 
@@ -99,18 +100,18 @@ class Model:
         >>> model.predict(rw.example_data.head(2)).shape
         (2,)
         """
-        predictor = self._predictor()
-        method = predictor.method
+        model = replace(trained(self), data=None, evidence=Evidence())  # Dask's workers get no rows.
+        method, limits = model.predictor.method, None
         if str(type).lower().startswith("prob"):
             raise ValueError(f"type={type!r} is not a kind of prediction here. Use predict_proba() for that.")
         kind = "mean" if type is None else checks.choice("type", type, ("mean", "std", "all"), _SHORT_TYPES)
         if class_ is not None:
             class_ = checks.choice("class_", class_, ("classify", "voting"), _SHORT_CLASSES)
-            if self.classes is None:
+            if not model.labels:
                 raise ValueError(f"class_={class_!r} needs a classification, and this model is a regression.")
             if (class_, kind) == ("classify", "std"):
                 raise checks.refusal("type", type, "'mean' or 'all' with class_='classify'")
-            kind, (t, b) = "voting" if class_ == "voting" else kind, checked_limits(t, b)
+            kind, limits = "voting" if class_ == "voting" else kind, checked_limits(t, b)
         elif t is not None or b is not None:
             raise ValueError("t and b apply to labels; pass class_='classify' or class_='voting' with them.")
         if method is None and kind in ("std", "all"):
@@ -122,7 +123,7 @@ class Model:
             raise ValueError(
                 f"{asked} has no meaning for boosting, whose members predict residuals and not y."
             )
-        function = partial(predicted, predictor, kind, self.classes if class_ else None, t, b)
+        function = partial(predicted, model, kind, limits)
         with nullcontext() if n_jobs is None and progress is None else working("predict", n_jobs, progress):
             return self._on_rows(newdata, function, row_axis=int(kind == "all"))
 
@@ -170,7 +171,7 @@ class Model:
         Returns
         -------
         ndarray of shape (rows, classes)
-            Columns in the order of `classes`.
+            Columns in the order of `classes`, or failure and success for a binomial response of numbers.
 
         Examples
         --------
@@ -180,9 +181,10 @@ class Model:
                [1., 0.],
                [0., 1.]])
         """
-        if self.classes is None:
+        model = trained(self)
+        if not model.labels:
             raise ValueError("predict_proba needs a classification; for a regression, use predict_interval.")
-        return self._on_rows(newdata, partial(probabilities, trained(self).calibrated()))
+        return self._on_rows(newdata, partial(probabilities, model.calibrated()))
 
     def fitted(self) -> Array:
         """The predictions on the training rows.
@@ -194,7 +196,7 @@ class Model:
         """
         model = trained(self)
         data = model.stored("fitted()")
-        return shaped(model.predictor.means(data.X, data.offset))
+        return shaped(model.by_output(model.predictor.means(data.X, data.offset)))
 
     def residuals(self) -> Array:
         """The training responses minus `fitted`. Classes are coded +1 and -1, or 1 and 0 if binomial.
@@ -206,7 +208,10 @@ class Model:
         """
         model = trained(self)
         y = model.stored("residuals()").y
-        return shaped(as_shares(y) if model.predictor.family_name == "binomial" else y) - self.fitted()
+        return (
+            shaped(model.by_output(as_shares(y)) if model.predictor.family_name == "binomial" else y)
+            - self.fitted()
+        )
 
     def coef(self) -> pd.DataFrame:
         """The output weights with named rows; for an ensemble, those of each member under its position.

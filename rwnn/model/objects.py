@@ -47,7 +47,8 @@ class RWNN(Model):
     weights : Weights
         ``.W`` (or ``.hidden``) has a matrix per layer, and ``.beta`` (or ``.output``) is the output layer's.
     sigma : float or ndarray
-        The residual standard deviation, per response; NaN without more rows than output weights.
+        The residual standard deviation, per response; NaN without more rows than output weights. Under a
+        family, it is the root of Pearson's dispersion.
     type : str
         "regression" or "classification".
     combined : Combined
@@ -156,7 +157,9 @@ class RWNN(Model):
         )
         if beta is None:
             return Fit.unestimated(network, objective)
-        shape = (network.width - (not self.bias.beta), len(self.outputs))
+        # A binary outcome has one logit, or in a model of version 0.2 a score for each class.
+        is_logit = family == "binomial" and len(self.outputs) == 2 and np.shape(beta)[1:] == (1,)
+        shape = (network.width - (not self.bias.beta), len(self.outputs) - is_logit)
         if np.shape(beta) != shape:
             raise ValueError(
                 f"weights.beta must have shape {shape} to match the layers; it has {np.shape(beta)}."

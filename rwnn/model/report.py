@@ -144,14 +144,14 @@ def summary(model: Trained) -> Summary:
     training = None if calibration is None else calibration.training_error
     if data is not None and model.is_estimated:
         training = error_of(
-            predictor.means(data.X, data.offset), data.y, data.sample_weight, bool(model.classes)
+            predictor.means(data.X, data.offset), data.y, data.sample_weight, model.is_classifier
         )
     held_out = None if calibration is None else calibration.error
 
     def described(error: Array | None) -> str:
         if error is None:
             return "unknown without " + ("enough training rows" if model.is_estimated else "output weights")
-        if model.classes:
+        if model.is_classifier:
             return f"{error[0]:.1%} misclassified"
         named = [
             f"{value:.4g}" + f" ({name})" * (len(error) > 1) for value, name in zip(error, model.outputs)
@@ -169,12 +169,13 @@ def summary(model: Trained) -> Summary:
     facts = known.facts | {"Training error": described(training), "Held-out error": described(held_out)}
     log_loss, shares = None, None
     if calibration is not None and calibration.class_shares is not None:
-        log_loss, shares = calibration.log_loss, pd.Series(calibration.class_shares, model.classes)
+        log_loss, shares = calibration.log_loss, pd.Series(calibration.class_shares, model.labels)
         facts["Held-out log loss"] = f"{log_loss:.4g}"
         facts["Class shares"] = _listing(
             [f"{shortened(c, 30)} {100 * share:.3g}%" for c, share in shares.items()]
         )
-    return Summary(known.title, facts, table, training, held_out, log_loss, shares)
+    title = known.title.replace("(regression)", "(classification)") if model.is_classifier else known.title
+    return Summary(title, facts, table, training, held_out, log_loss, shares)
 
 
 def coefficients(model: Trained) -> pd.DataFrame:
@@ -183,7 +184,9 @@ def coefficients(model: Trained) -> pd.DataFrame:
         names = ["(Intercept)", *model.spec.columns * network.combine_input]
         for depth, (layer, place) in enumerate(zip(network.layers, network.layer_features), 1):
             names += [f"h{depth}.{neuron + 1}" for neuron in range(layer.neurons if place else 0)]
-        table = pd.DataFrame(fit.estimated().coefficients, names, list(model.outputs), copy=True)
+        table = pd.DataFrame(
+            fit.estimated().coefficients, names, list(model.outputs[-fit.targets :]), copy=True
+        )
         return table.iloc[fit.objective.first_used :]
 
     tables = list(map(of_member, model.predictor.fits))

@@ -38,7 +38,7 @@ def _new_axes() -> Axes:
 
 def plot_model(model: Trained, kind: str | None, ax: Axes | None, options: dict[str, object]) -> Axes:
     kind = checks.choice(
-        "kind", ("confusion" if model.classes else "fitted") if kind is None else kind, _KINDS
+        "kind", ("confusion" if model.is_classifier else "fitted") if kind is None else kind, _KINDS
     )
     allowed = list(inspect.signature(_KINDS[kind]).parameters)[2:]
     for name in options.keys() - set(allowed):

@@ -12,8 +12,9 @@ from matplotlib.lines import Line2D
 from .._utils import Array
 from ..explain.importance import new_columns
 from ..formula.values import Level
+from ..solvers.families import class_shares, with_offset
 from ..trained import Trained
-from .common import output_index, plain
+from .common import plain, position
 
 _BINS = 10
 _MOST_CLASSES = 8
@@ -23,26 +24,23 @@ def _curves(
     model: Trained, kind: str, newdata: object, response: Level | None
 ) -> list[tuple[str, Array, Array, Array]]:
     """For each class to draw: its label, and the rows' probabilities, truths and weights, likeliest first."""
-    if not model.classes:
+    if not model.labels:
         raise ValueError(f"plot({kind!r}) needs a classification; for a regression, use plot('fitted').")
     if newdata is None:
         rows, scores, _ = model.held_out(f"Without newdata, plot({kind!r})")
     else:
         rows = new_columns(model, newdata, None)[1]
         scores = model.predictor.scores(rows.X)
-    probabilities = model.calibration().probabilities(rows.X, scores)
-    commonest = np.sort(np.argsort(-(rows.y > 0).sum(axis=0), kind="stable")[:_MOST_CLASSES])
-    curves = []
-    for k in commonest if response is None and len(model.classes) > 2 else [output_index(model, response)]:
+    probabilities = model.calibration().probabilities(rows.X, with_offset(scores, rows.offset))
+    shares, curves = class_shares(rows.y), []
+    commonest = np.sort(np.argsort(-shares.sum(axis=0), kind="stable")[:_MOST_CLASSES])
+    for k in (
+        commonest if response is None and len(model.labels) > 2 else [position(model.labels, response, -1)]
+    ):
         order = np.argsort(-probabilities[:, k])[: np.isfinite(probabilities[:, k]).sum()]
-        if 0 < (rows.y[order, k] > 0).sum() < len(order):
+        if 0 < shares[order, k].sum() < len(order):
             curves.append(
-                (
-                    plain(model.classes[k]),
-                    probabilities[order, k],
-                    rows.y[order, k] > 0,
-                    rows.row_weights[order],
-                )
+                (plain(model.labels[k]), probabilities[order, k], shares[order, k], rows.row_weights[order])
             )
     if not curves:
         raise ValueError(f"plot({kind!r}) needs rows both in and out of a class.")
@@ -78,7 +76,9 @@ def roc(model: Trained, ax: Axes, newdata: object = None, response: Level | None
     lines, labels = [], []
     for label, probabilities, truths, weights in _curves(model, "roc", newdata, response):
         ends = np.flatnonzero(np.diff(probabilities, append=-1))  # A threshold cannot split a tie.
-        true, false = (np.append(0, np.cumsum(weights * t)[ends]) / (weights @ t) for t in (truths, ~truths))
+        true, false = (
+            np.append(0, np.cumsum(weights * t)[ends]) / (weights @ t) for t in (truths, 1 - truths)
+        )
         lines += ax.plot(false, true)
         labels.append(f"{label} (area {np.trapezoid(true, false):.3f})")
     ax.set(xlabel="False positive rate", ylabel="True positive rate", title="ROC curve on held-out rows")

@@ -7,7 +7,6 @@ import numpy as np
 from .._utils import Array, checks
 from ..formula.values import Level
 from ..model.report import shortened
-from ..trained import Trained
 
 
 def plain(text: object, length: int = 28) -> str:
@@ -15,13 +14,11 @@ def plain(text: object, length: int = 28) -> str:
     return shortened(text, length).replace("$", r"\$")
 
 
-def output_index(model: Trained, response: Level | None) -> int:
-    """The column of the response or class asked for; by default the first response or the last class."""
-    if response is None:
-        return len(model.outputs) - 1 if model.classes else 0
-    if response not in model.outputs:
-        raise checks.refusal("response", response, f"one of {checks.shown(list(model.outputs))}")
-    return model.outputs.index(response)
+def position(outputs: tuple[Level, ...], response: Level | None, default: int) -> int:
+    """The column of the response or the class that was asked for."""
+    if response is not None and response not in outputs:
+        raise checks.refusal("response", response, f"one of {checks.shown(list(outputs))}")
+    return default % len(outputs) if response is None else outputs.index(response)
 
 
 def some_rows(count: int, most: int) -> Array:

@@ -7,24 +7,28 @@ from matplotlib import rcParams
 from matplotlib.axes import Axes
 
 from .._utils import Array
+from ..data.rows import Rows
 from ..formula.values import Level
 from ..trained import Trained
-from .common import output_index, plain, some_rows
+from .common import plain, position, some_rows
 
 _MOST_POINTS = 5000
 _MOST_TICKS, _MOST_NUMBERED = 30, 12
 
 
 def _observed_and_fitted(model: Trained, kind: str, response: Level | None) -> tuple[Array, Array, str]:
-    if model.classes:
+    if model.classes and model.predictor.targets > 1:
         raise ValueError(f"plot({kind!r}) needs a regression; for classes, use plot('confusion').")
-    data, column = model.stored(f"plot({kind!r})"), output_index(model, response)
+    data, column = (
+        model.stored(f"plot({kind!r})"),
+        position(model.outputs[-model.predictor.targets :], response, 0),
+    )
     rows = some_rows(len(data.X), _MOST_POINTS)
     offset = None if data.offset is None else data.offset[rows]
     return (
         data.y[rows, column],
         model.predictor.means(data.X[rows], offset)[:, column],
-        plain(model.outputs[column]),
+        plain(model.spec.responses[column]),
     )
 
 
@@ -47,14 +51,16 @@ def residuals(model: Trained, ax: Axes, response: Level | None = None) -> None:
 
 
 def confusion(model: Trained, ax: Axes) -> None:
-    if not model.classes:
+    if not model.is_classifier:
         raise ValueError("plot('confusion') needs a classification; for a regression, use plot('fitted').")
-    data, size = model.stored("plot('confusion')"), len(model.classes)
-    cells = size * data.y.argmax(axis=1) + model.predictor.scores(data.X).argmax(axis=1)
+    data, size = model.stored("plot('confusion')"), len(model.labels)
+    cells = (
+        size * Rows(data.X, data.y).labels + Rows(data.X, model.predictor.means(data.X, data.offset)).labels
+    )
     counts = np.bincount(cells, minlength=size * size).reshape(size, size)
     image = ax.imshow(counts, cmap="Blues", vmin=0)
     ticks = range(0, size, -(-size // _MOST_TICKS))
-    labels = [plain(model.classes[k], 16) for k in ticks]
+    labels = [plain(model.labels[k], 16) for k in ticks]
     font = "x-small" if size > _MOST_NUMBERED else None
     crowded = max(map(len, labels)) * len(labels) > 32
     ax.set_xticks(ticks, labels, rotation=90 if crowded else 0, size=font)

@@ -110,10 +110,10 @@ def ensemble_curve(model: Trained, ax: Axes) -> None:
             total += weight * scores
             share = 1 if predictor.is_boosted else so_far or np.nan
             means = predictor.family.mean(with_offset(total / share, rows.offset))
-            error = error_of(means, rows.y, rows.weights, bool(model.classes))
+            error = error_of(means, rows.y, rows.weights, model.is_classifier)
             errors.append(np.sqrt(np.mean(error**2)) if so_far else np.nan)
         ax.plot(range(1, len(errors) + 1), errors, marker="o" if len(errors) <= 20 else "", label=label)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    quantity = "Share misclassified" if model.classes else "RMSE"
+    quantity = "Share misclassified" if model.is_classifier else "RMSE"
     ax.set(xlabel="Members", ylabel=quantity, title="Error against ensemble size")
     ax.legend()

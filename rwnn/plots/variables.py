@@ -14,7 +14,7 @@ from ..formula.table import Table
 from ..formula.values import Level, Value, sorted_levels
 from ..model.answers import interval_frame
 from ..trained import Trained
-from .common import output_index, plain, some_rows
+from .common import plain, position, some_rows
 
 _MOST_ROWS, _PROFILES, _GRID, _MOST_LEVELS = 40_000, 100, 60, 25
 
@@ -55,7 +55,11 @@ def _grid(value: Value) -> Value:
 def effect(
     model: Trained, ax: Axes, variable: str | None = None, level: float = 0.9, response: Level | None = None
 ) -> None:
-    level, output = checks.number("level", level, 0, 1, strict=True), output_index(model, response)
+    outputs = model.labels if model.is_classifier else model.outputs
+    level, output = (
+        checks.number("level", level, 0, 1, strict=True),
+        position(outputs, response, -model.is_classifier),
+    )
     columns = stored_columns(model.spec, model.stored("plot('effect')"), "plot('effect')")
     rows = some_rows(len(next(iter(columns.values())).data), _MOST_ROWS)
     columns = {name: value[rows] for name, value in columns.items()}
@@ -69,17 +73,15 @@ def effect(
         raise ValueError(
             f"variable must be one of {checks.shown(usable)}; got {variable!r}.{checks.nearest(name, usable)}"
         )
-    grid, outcome = _grid(columns[name]), plain(model.outputs[output])
-    profiles = some_rows(len(rows), _PROFILES) if model.classes else None
+    grid, outcome = _grid(columns[name]), plain(outputs[output])
+    profiles = some_rows(len(rows), _PROFILES) if model.is_classifier else None
     others = {key: _typical(value) if profiles is None else value[profiles] for key, value in columns.items()}
     count, points = 1 if profiles is None else len(profiles), len(grid.data)
     crossed = {key: value[np.tile(np.arange(count), points)] for key, value in others.items()}
     made_up = Table(crossed | {name: grid[np.repeat(np.arange(points), count)]})
     X, offset = model.spec.design_where_possible(made_up)
-    if model.classes:
-        shares = (
-            model.calibration().probabilities(X, model.predictor.scores(X))[:, output].reshape(points, count)
-        )
+    if model.is_classifier:
+        shares = model.probabilities(X, offset)[:, output].reshape(points, count)
         known = pd.DataFrame(shares.T)  # pandas skips the rows that the formula cannot code.
         middle, (low, high) = (
             known.mean().to_numpy(),
@@ -102,7 +104,7 @@ def effect(
         ticks = [plain(entry, 16) for entry in grid.tolist()]
         ax.set_xticks(range(points), ticks, rotation=90 if max(map(len, ticks)) * points > 50 else 0)
         ax.set_xlim(-0.5, points - 0.5)
-    if model.classes:
+    if model.is_classifier:
         ax.set_yticks(np.linspace(0, 1, 6))
     bottom, top = ax.get_ylim()
     ax.set_ylim(bottom, top + 0.15 * (top - bottom))  # This leaves room for the legend.

@@ -18,7 +18,6 @@ from ..model.base import Model, trained
 from ..model.objects import ERWNN, RWNN, network_fields
 from ..network.scaling import Scaling
 from ..solvers.boosting import refitted_chain
-from ..solvers.families import checked_response
 from ..solvers.fit import Fit
 from ..solvers.reweighting import refit
 from ..trained import Data
@@ -36,10 +35,12 @@ def _given_data(model: RWNN | ERWNN, X: Any, y: Any) -> Data | None:
         raise ValueError(f"X and y replace the stored rows together; {'X' if X is None else 'y'} is missing.")
     if model.spec.offsets:
         raise ValueError("X and y cannot replace the rows of a model with offset(), as they hold no offset.")
-    X, y = checks.finite_matrix("X", X, model.spec.width), checks.finite_matrix("y", y, len(model.outputs))
+    X, y = checks.finite_matrix("X", X, model.spec.width), checks.finite_matrix("y", y)
     if len(X) != len(y):
         raise ValueError(f"X and y must have the same number of rows; got {len(X)} and {len(y)}.")
-    rows = checked_response(model.family, model.classes is not None, Rows(X.copy(order="F"), y.copy()))
+    own = trained(model)
+    y = checks.matrix("y", y, len(model.outputs) if y.shape[1] > 1 else own.predictor.targets)
+    rows = own.coded(Rows(X.copy(order="F"), y.copy()))
     return Data.of(rows, model.classes, {})
 
 

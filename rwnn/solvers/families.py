@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit, log_softmax, logit, softmax, xlogy
+from scipy.special import expit, logit, softmax, xlogy
 
 from .._utils import Array
 from ..data.rows import Rows
@@ -48,6 +48,11 @@ def as_shares(y: Array) -> Array:
     return (y + 1) / 2 if y.shape[-1] > 1 else y
 
 
+def class_shares(y: Array) -> Array:
+    """A response of classes, or a share of successes, as the share of each class: (rows, classes)."""
+    return as_shares(y) if y.shape[-1] > 1 else np.concatenate([1 - y, y], axis=-1)
+
+
 def _exp(linear: Array) -> Array:
     largest = _LARGEST_LOG[linear.itemsize]
     return np.exp(linear.clip(-largest, largest))
@@ -71,8 +76,9 @@ def _binomial_deviance(y: Array, linear: Array) -> Array:
         # This runs thousands of times on few rows, where SciPy's checks would cost more than the sums.
         linear = linear - linear.max(axis=1, keepdims=True)
         return 2 * (np.log(_exp(linear).sum(axis=1)) - (linear * (y > 0)).sum(axis=1))
-    shares, linear = np.hstack([y, 1 - y]), np.hstack([linear, np.zeros_like(linear)])
-    return 2 * (xlogy(shares, shares) - shares * log_softmax(linear, axis=1)).sum(axis=1)
+    y, linear = y[:, 0], linear[:, 0]
+    losses = np.log1p(_exp(-np.abs(linear))) + np.maximum(linear, 0) - y * linear
+    return 2 * (losses + xlogy(y, y) + xlogy(1 - y, 1 - y) if (y * (1 - y)).any() else losses)
 
 
 def _binomial_scoring(y: Array, mean: Array) -> tuple[Array, Array]:
@@ -109,7 +115,7 @@ FAMILIES = {
         _logits,
         _binomial_deviance,
         _binomial_scoring,
-        lambda y: (as_shares(y) >= 0) & (y <= 1),
+        lambda y: (y >= 0) & (y <= 1),
         "labels, shares from 0 to 1, or cbind(successes, failures). "
         "For numbered classes, pass type='classification'",
     ),
@@ -139,18 +145,23 @@ def response_range(name: str | None, rows: Rows) -> Array:
 
 
 def checked_response(name: str | None, are_classes: bool, rows: Rows) -> Rows:
-    """Refuse a response that the family cannot have. Successes and failures become a share with a weight."""
+    """Refuse a response that the family cannot have.
+
+    Every binary outcome becomes one column: two classes as 0 and 1, and counts as a share with a weight.
+    """
     if name in (None, "gaussian"):
         return rows
-    if name == "binomial" and rows.targets == 2 and not are_classes and (rows.y >= 0).all():
+    if are_classes:
+        if rows.offset is not None and rows.targets > 2:
+            raise ValueError(f"offset() would move all {rows.targets} classes alike. It needs two classes.")
+        return replace(rows, y=as_shares(rows.y)[:, 1:]) if rows.targets == 2 else rows
+    if name == "binomial" and rows.targets == 2 and (rows.y >= 0).all():
         trials = rows.y.sum(axis=1)
         rows = replace(rows, y=rows.y[:, :1] / np.where(trials > 0, trials, 1)[:, None]).weighted(trials)
     family = family_of(name)
-    if rows.targets > 1 and not are_classes and name != "binomial":
+    if rows.targets > 1 and name != "binomial":
         raise ValueError(f"family={name!r} needs one response; got {rows.targets}.")
-    wrong = (
-        rows.y[~family.allows(rows.y)] if are_classes or rows.targets == 1 else rows.y.min(keepdims=True)[0]
-    )
+    wrong = rows.y[~family.allows(rows.y)] if rows.targets == 1 else rows.y.min(keepdims=True)[0]
     if len(wrong):
         raise ValueError(
             f"The response holds {wrong[0]:g}, and with family={name!r} it must be {family.allowed}."

@@ -76,7 +76,10 @@ class Problem:
         return [Problem(self.regression, self.objective, None, part, count) for part in parts]
 
     def solve(self, lambda_: float, keep_summary: bool = False) -> Fit:
-        """The fit at this lambda. Its sigma is ``sqrt(RSS / (rows - coefficients))``."""
+        """The fit at this lambda. Its sigma is ``sqrt(RSS / (rows - coefficients))``.
+
+        Under a family the divisor is the rows alone, until the iteration has ended.
+        """
         penalty = lambda_ if lambda_ >= NO_PENALTY else 0.0
         solution = None
         if not self.has_few_rows and (self.objective.lnorm == "l2" or not penalty):
@@ -85,10 +88,11 @@ class Problem:
         coefficients[self.regression.network.direct_links] *= self.regression.network.link_gain
         if self.objective.free_constant:
             coefficients[0] += self.regression.y_mean
-        # A family's working weights do not count rows.
-        size = max(weight, self.count) if self.objective.family in (None, "gaussian") else self.count
-        freedom = size - (self.width - self.used.start)
-        sigma = np.sqrt(squares / freedom) if freedom > 1e-9 * size else squares * np.nan
+        size = max(weight, self.count)
+        freedom = self.count if self.objective.family else size - (self.width - self.used.start)
+        sigma = (
+            np.sqrt(squares / freedom) if self.objective.family or freedom > 1e-9 * size else squares * np.nan
+        )
         objective = self.objective
         if lambda_ != objective.lambda_:
             objective = replace(objective, lambda_=lambda_)

@@ -19,6 +19,7 @@ from .families import family_of, with_offset
 from .fit import Fit, Objective
 from .problem import Problem
 from .regression import Kind, Regression, own_pass
+from .spectrum import Spectrum
 from .summaries import QRFactor
 
 _MOST_STEPS = 200
@@ -89,6 +90,16 @@ def _extrapolated(solutions: list[Array], steps: list[Array]) -> Array:
     return solutions[-1] - np.tensordot(mix, np.diff(solutions, axis=0), 1)
 
 
+def _with_dispersion(fit: Fit, problem: Problem) -> Fit:
+    """The last step's fit, whose sigma is the root of Pearson's statistic over its degrees of freedom."""
+    if fit.objective.is_l1:
+        used = int(np.count_nonzero(fit.coefficients)) / fit.targets
+    else:
+        used = Spectrum.of(problem, isinstance(fit.summary, QRFactor)).freedom(fit.objective.lambda_ or 0)
+    spare = problem.count - used
+    return replace(fit, sigma=fit.sigma * np.sqrt(problem.count / spare if spare > 1e-6 else np.nan))
+
+
 def reweighted(
     start: Fit,
     rows: RowSet,
@@ -119,7 +130,8 @@ def reweighted(
         else:
             solved = problem.solve(fit.objective.lambda_ or 0, keep_summary=True)
         if fit.objective.family == "gaussian":
-            return solved
+            fit, is_settled = solved, True
+            break
         step, loss = solved.coefficients - fit.coefficients, deviance + _penalty(fit)
         solutions = [*solutions[-_REMEMBERED_STEPS:], solved.coefficients]
         steps = [*steps[-_REMEMBERED_STEPS:], step]
@@ -132,14 +144,16 @@ def reweighted(
             if (fall := loss - deviance - _penalty(trial)) >= -_TOLERANCE * loss:
                 break
         else:
-            return replace(solved, coefficients=fit.coefficients)
+            fit, is_settled = replace(solved, coefficients=fit.coefficients), True
+            break
         fit, is_settled = trial, fall <= _NEARLY * loss
         # The small constant ends the iteration where the classes separate, and the deviance tends to 0.
         if choose is None and fall <= _TOLERANCE * (loss + 1e3):
-            return solved if fit.objective.is_l1 else fit  # Only a plain solution has the lasso's zeros.
+            fit, is_settled = solved if fit.objective.is_l1 else fit, True  # Only a solution has exact zeros.
+            break
     if not is_settled:
         warn(f"The fit had not converged after {_MOST_STEPS} reweightings. A larger lambda_ would help.")
-    return fit
+    return _with_dispersion(fit, problem)
 
 
 def refit(fit: Fit, rows: RowSet) -> Fit:

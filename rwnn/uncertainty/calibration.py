@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import xlogy
@@ -12,7 +12,7 @@ from .._utils.blocks import fill_blocks
 from ..data.rows import dense
 from ..data.sample import RowSample
 from ..predictor import Predictor
-from ..solvers.families import family_of, with_offset
+from ..solvers.families import class_shares, family_of, with_offset
 from .heldout import HeldOut
 from .intervals import Intervals, fit_intervals
 from .probabilities import Probabilities, fit_probabilities
@@ -26,19 +26,26 @@ _MOST_VALUES = 40_000_000
 def error_of(predictions: Array, y: Array, weights: Array | None, are_classes: bool) -> Array:
     """The RMSE of each response, or the share of rows that are misclassified, as an array of one."""
     if are_classes:
-        return np.average((predictions.argmax(axis=1) != y.argmax(axis=1))[:, None], axis=0, weights=weights)
+        is_wrong = class_shares(predictions).argmax(axis=1) != class_shares(y).argmax(axis=1)
+        return np.average(is_wrong[:, None], axis=0, weights=weights)
     with np.errstate(over="ignore"):
         return np.sqrt(np.average((y - predictions) ** 2, axis=0, weights=weights))
 
 
 def log_losses(probabilities: Array, y: Array) -> Array:
     """Minus the log of the probability of each row's class, (rows,)."""
-    return -xlogy(y > 0, probabilities.clip(min=1e-300)).sum(axis=1)
+    return -xlogy(class_shares(y), probabilities.clip(min=1e-300)).sum(axis=1)
+
+
+def _for_each_class(scores: Array) -> Array:
+    """Scores with a column for each class. A single logit is the difference of two."""
+    return scores if scores.shape[1] > 1 else scores * [-0.5, 0.5]
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """A regression has `intervals`, one per response. A classification has the fields after those.
+    """A regression has `intervals`, one per response. A classification has the fields after those,
+    and a binomial response of 0 and 1 has both.
 
     `to_probabilities` is None where a binomial family's own probabilities stand.
     """
@@ -64,7 +71,7 @@ class Calibration:
 
     def probabilities(self, X: Matrix, scores: Array) -> Array:
         """The probabilities of the classes from their scores, both (rows, classes)."""
-        mapping = self.to_probabilities
+        mapping, scores = self.to_probabilities, _for_each_class(scores)
         if mapping is None:
             return family_of("binomial").mean(scores)
         width = 10 * scores.shape[1] + X.shape[1] // 20
@@ -78,41 +85,39 @@ class Calibration:
             == (1 if are_classes else outputs,)
         ):
             return False
-        if not are_classes:
-            return len(self.intervals) == outputs and all(own.is_consistent(inputs) for own in self.intervals)
-        mapping = self.to_probabilities
-        return getattr(self.class_shares, "shape", ()) == (outputs,) and (
-            not mapping or mapping.is_consistent(inputs, outputs)
+        has_intervals = len(self.intervals) == outputs and all(
+            own.is_consistent(inputs) for own in self.intervals
+        )
+        if not are_classes and self.class_shares is None:
+            return has_intervals
+        mapping, classes = self.to_probabilities, max(outputs, 2)
+        has_shares = getattr(self.class_shares, "shape", ()) == (classes,)
+        return (
+            (are_classes or has_intervals)
+            and has_shares
+            and (not mapping or mapping.is_consistent(inputs, classes))
         )
 
 
-def calibrate(
-    predictor: Predictor, scored: HeldOut, is_code: Array, are_classes: bool, are_logits: bool = False
-) -> Calibration:
-    """Calibrate a predictor on its held-out scores.
-
-    `is_code` marks the columns of X that hold level codes. `are_logits` says that class scores are logits
-    which still need calibrating.
-    """
-    rows, family, is_tuned = scored.rows, predictor.family_name, predictor.fits[0].objective.tuned
-    fitted, held_out = predictor.scores(rows.X, rows.offset), with_offset(scored.scores, rows.offset)
-    if not are_classes:
-        fitted, held_out = map(predictor.family.mean, (fitted, held_out))
-    errors = [error_of(scores, rows.y, rows.weights, are_classes) for scores in (held_out, fitted)]
-    sample = RowSample.of(rows, min(_MOST_ROWS, _MOST_VALUES // rows.inputs + 100), are_classes)
-    rows, held_out = sample.expanded, held_out[sample.positions]
-    X, weights, ids = dense(rows.X), rows.row_weights, scored.hold_out.units(rows)
-    if not are_classes:
-        intervals = (
-            fit_intervals(X, is_code, f, y, weights, ids, _OPTIMISM * is_tuned)
-            for f, y in zip(held_out.T, rows.y.T)
-        )
-        return Calibration(errors[0], errors[1], tuple(intervals))
-    mapping = (
-        None
-        if family == "binomial" and not are_logits
-        else fit_probabilities(X, is_code, held_out, rows.y, weights, ids, are_logits)
-    )
-    probabilities = family_of("binomial").mean(held_out) if mapping is None else mapping.predict(X, held_out)
-    log_loss = float(np.average(log_losses(probabilities, rows.y), weights=weights))
-    return Calibration(errors[0], errors[1], (), mapping, log_loss, np.average(rows.y > 0, 0, weights))
+def calibrate(predictor: Predictor, scored: HeldOut, is_code: Array, are_classes: bool) -> Calibration:
+    """Calibrate a predictor on its held-out scores. `is_code` marks the columns of X that hold codes."""
+    rows, family, is_binomial = scored.rows, predictor.family, predictor.family_name == "binomial"
+    has_labels = are_classes or (is_binomial and not (rows.y % 1).any())
+    scores = with_offset(scored.scores, rows.offset)
+    means = family.mean(scores), predictor.means(rows.X, rows.offset)
+    error, training_error = (error_of(own, rows.y, rows.weights, has_labels) for own in means)
+    sample = RowSample.of(rows, min(_MOST_ROWS, _MOST_VALUES // rows.inputs + 100), has_labels)
+    rows, scores = sample.expanded, scores[sample.positions]
+    X, weights, units = dense(rows.X), rows.row_weights, scored.hold_out.units(rows)
+    optimism = _OPTIMISM * predictor.fits[0].objective.tuned
+    responses = () if are_classes else zip(family.mean(scores).T, rows.y.T)
+    intervals = tuple(fit_intervals(X, is_code, fit, y, weights, units, optimism) for fit, y in responses)
+    if not has_labels:
+        return Calibration(error, training_error, intervals)
+    shares, mapping = class_shares(rows.y), None
+    # One binomial network gives its own probabilities, as glm does. A stack's mean logit needs calibrating.
+    if not is_binomial or predictor.method:
+        mapping = fit_probabilities(X, is_code, _for_each_class(scores), shares, weights, units, is_binomial)
+    result = Calibration(error, training_error, intervals, mapping, None, np.average(shares, 0, weights))
+    losses = log_losses(result.probabilities(X, scores), rows.y)
+    return replace(result, log_loss=float(np.average(losses, weights=weights)))

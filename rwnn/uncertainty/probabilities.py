@@ -186,8 +186,8 @@ def fit_probabilities(
 ) -> Probabilities:
     """Calibrate probabilities on held-out `scores`, which are logits or least-squares fits of `y`.
 
-    `scores` and `y`, which holds +1 and -1, are (rows, classes). `X` is (rows, inputs) and may hold NaN; the
-    columns marked in `is_code`, (inputs,), are ignored. `weights` are positive, and `groups` numbers the
+    `scores` and `y`, which is largest in each row's class, are (rows, classes). `X` is (rows, inputs) and may
+    hold NaN; the columns marked in `is_code` are ignored. `weights` are positive, and `groups` numbers the
     independent units from 0, in random order; both are (rows,).
     """
     classes, labels = y.shape[1], y.argmax(axis=1)

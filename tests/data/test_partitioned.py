@@ -13,7 +13,7 @@ from distributed import Client, LocalCluster
 
 import rwnn as rw
 
-from ..support import noisy, rmse
+from ..support import noisy
 
 pytestmark = pytest.mark.filterwarnings("ignore:Dropped")
 FRAME = noisy(900).assign(g=["u", "v"] * 425 + ["only last"] * 50, w=np.arange(900) % 3)
@@ -84,7 +84,7 @@ def test_equals_the_fit_in_memory(fitter, formula, arguments):
         (rw.stack_rwnn, {"optimise": True, "folds": 4}),
     ],
 )
-def test_resampled_ensembles_match_in_error_and_repeat_on_a_cluster(fitter, arguments, cluster):
+def test_resampled_ensembles_match_those_in_memory_and_repeat_on_a_cluster(fitter, arguments, cluster):
     fresh = noisy(2000, seed=1)
 
     def predictions(data):
@@ -94,7 +94,7 @@ def test_resampled_ensembles_match_in_error_and_repeat_on_a_cluster(fitter, argu
     with dask.config.set(scheduler=cluster):
         again = predictions(partitioned())
     assert np.array_equal(first, again)
-    assert rmse(first, fresh.y) == pytest.approx(rmse(eager, fresh.y), rel=0.1)
+    np.testing.assert_allclose(first, eager, atol=1e-6)
 
 
 def test_losing_a_worker_changes_nothing(cluster, tmp_path):
@@ -118,7 +118,7 @@ def test_parquet_categories_and_a_series_of_weights(tmp_path):
     partitioned().to_parquet(tmp_path)
     frame = dd.read_parquet(tmp_path).astype({"g": "category"})
     lazy = rw.rwnn("y ~ a + g", frame, 8, 0.1, sample_weight=frame.w * 2, seed=1)
-    eager = rw.rwnn("y ~ a + g", frame.compute(), 8, 0.1, sample_weight=FRAME.w * 2, seed=1)
+    eager = rw.rwnn("y ~ a + g", FRAME.astype({"g": "category"}), 8, 0.1, sample_weight=FRAME.w * 2, seed=1)
     np.testing.assert_allclose(lazy.predict(FRAME), eager.predict(FRAME), atol=1e-9)
 
 
@@ -159,18 +159,11 @@ def test_lazy_intervals_line_up_with_their_frame_when_the_index_repeats():
     np.testing.assert_allclose(joined.fit, model.predict(joined))
 
 
-def test_boosting_refuses_partitions_whose_rows_change_order(monkeypatch):
-    monkeypatch.setattr("rwnn.data.partitioned._CACHED_BYTES", 0)
-    steady = rw.boost_rwnn("y ~ b", partitioned(), 5, 1, B=3, seed=1)
-    assert rmse(steady.predict(FRAME), FRAME.y) < rmse(0, FRAME.y)
-    with pytest.raises(ValueError, match="same order on every pass"):
-        rw.boost_rwnn("y ~ b", partitioned().map_partitions(lambda part: part.sample(frac=1)), 5, 1, B=3)
-
-
-def test_bagging_a_shuffled_frame_repeats_with_its_seed(monkeypatch):
+@pytest.mark.parametrize("fitter", [rw.bag_rwnn, rw.boost_rwnn])
+def test_resampling_a_shuffled_frame_repeats_with_its_seed(fitter, monkeypatch):
     monkeypatch.setattr("rwnn.data.partitioned._CACHED_BYTES", 0)
     shuffled = partitioned().map_partitions(lambda part: part.sample(frac=1))
-    first, again = (rw.bag_rwnn("y ~ b + c", shuffled, 10, B=2, seed=1).predict(FRAME) for _ in range(2))
+    first, again = (fitter("y ~ b + c", shuffled, 10, B=2, seed=1).predict(FRAME) for _ in range(2))
     np.testing.assert_allclose(first, again, atol=1e-9)
 
 

@@ -1,6 +1,8 @@
 import pickle
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from scipy import sparse
 from sklearn.datasets import load_diabetes, load_wine, make_classification
@@ -19,7 +21,18 @@ FRAME = noisy(5000)
 X, Y = FRAME[list("abc")].to_numpy(), FRAME.y.to_numpy()
 
 
-@parametrize_with_checks([RWNNRegressor(), RWNNClassifier()])
+@parametrize_with_checks(
+    [
+        RWNNRegressor(),
+        RWNNClassifier(),
+        RWNNClassifier(20, family="binomial"),
+        *(
+            RWNNRegressor(size, family=family)
+            for size in (None, 20)
+            for family in ("gaussian", "poisson", "gamma")
+        ),
+    ]
+)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -155,3 +168,28 @@ def test_batches_teach_the_default_a_column_that_the_first_did_not_vary(first):
     estimator = RWNNRegressor(random_state=0).partial_fit(inputs[:first], target[:first])
     estimator.partial_fit(inputs[first:600], target[first:600])
     assert rmse(estimator.predict(inputs[600:]), target[600:]) < 0.2
+
+
+@pytest.mark.parametrize("n_hidden", [None, 20])
+@pytest.mark.parametrize("names", [["a", "b"], [2023, 2024], pd.RangeIndex(2)], ids=str)
+def test_columns_are_matched_by_name(n_hidden, names):
+    frame = pd.DataFrame(X[:100, :2], columns=names)
+    estimator = RWNNRegressor(n_hidden, random_state=0).fit(frame, Y[:100])
+    expected = estimator.predict(frame)
+    np.testing.assert_array_equal(estimator.predict(frame[list(names)[::-1]]), expected)
+    np.testing.assert_array_equal(estimator.predict(pl.from_pandas(frame)), expected)
+    with pytest.raises(ValueError, match="no column"):
+        estimator.predict(frame[[names[0]]])
+
+
+def test_an_estimator_that_was_fitted_on_a_matrix_takes_any_frame_by_position():
+    estimator = RWNNRegressor(20).fit(X[:100], Y[:100])
+    np.testing.assert_allclose(estimator.predict(pl.DataFrame(X[:9])), estimator.predict(X[:9]))
+
+
+@pytest.mark.parametrize("later", ["text", pd.Timestamp("2024-01-01"), 3.5])
+def test_a_column_without_any_value_is_ignored_whatever_it_holds_later(later):
+    frame = FRAME[:100].assign(empty=np.nan)
+    estimator = RWNNRegressor(random_state=0).fit(frame.drop(columns="y"), frame.y)
+    for model in (estimator, rw.auto_rwnn("y ~ .", frame, seed=0)):
+        np.testing.assert_allclose(model.predict(frame.assign(empty=later)), model.predict(frame), atol=1e-6)

@@ -30,7 +30,7 @@ CONTAINERS = {
     "decimals": lambda f: f.assign(a=f.a.map(decimal.Decimal), day=f.day.dt.tz_localize("UTC")),
     "arrays": lambda f: {name: column.to_numpy() for name, column in f.items()} | {"f": f.f},
     "lists": lambda f: f.to_dict("list") | {"f": f.f.array},
-    "polars": lambda f: pl.from_pandas(f).with_columns(pl.col("f").cast(pl.Enum(["lo", "hi"]))),
+    "polars": lambda f: pl.from_pandas(f).to_dict() | {"f": f.f},
     "arrow table": lambda f: pa.Table.from_pandas(f, preserve_index=False),
 }
 STATEFUL = """y ~ scale(a) * g + poly(b, 2) + bs(c, df = 5) + ns(k, 2) + cut(a, 3) + I(b > mean(b)) +

@@ -119,9 +119,9 @@ def test_thousands_of_levels_that_repeat_are_a_factor_and_an_id_is_not(pattern):
 
 def test_partitions_give_the_design_of_the_whole():
     formula = "y ~ . + g:f + x:g + factor(n) + offset(log(n))"
-    spec, arrays = learned(formula, offsets=True)
+    spec, arrays = learned(formula, as_glm=True)
     source = PartitionedTable(dd.from_pandas(FRAME, npartitions=3), None)
-    training = learn(formula, source, {}, None, True, raw=True, offsets=True)
+    training = learn(formula, source, {}, None, True, raw=True, as_glm=True)
     parts = source.total(lambda table: Parts([training.arrays(training.evaluator(table))]))
     assert (training.spec.level_counts, training.spec.is_date) == (spec.level_counts, spec.is_date)
     assert_array_equal(np.vstack([part.X for part in parts.arrays]), arrays.X)
@@ -140,7 +140,7 @@ class Parts:
 def test_offsets_add_up_and_stay_out_of_the_design(raw):
     table = Table(FRAME.assign(z=7.0))
     training = learn(
-        "y ~ offset(log2(n)) + z + stats::offset(x)", table, {}, None, True, raw=raw, offsets=True
+        "y ~ offset(log2(n)) + z + stats::offset(x)", table, {}, None, True, raw=raw, as_glm=True
     )
     spec, (X, _, kept, offset) = training.spec, training.arrays(training.evaluated)
     assert spec.columns == ("z",) and kept.tolist() == [0, 2, 3]
@@ -169,7 +169,7 @@ def test_offsets_add_up_and_stay_out_of_the_design(raw):
 )
 def test_misused_offsets(formula, offsets, message):
     with pytest.raises(ValueError, match=message):
-        learned(formula, offsets=offsets)
+        learned(formula, as_glm=offsets)
 
 
 def test_one_sided_formulas():

@@ -1,4 +1,4 @@
-"""Badly read files are caught, ordinary data are not, and the advice works when it is followed."""
+"""Badly read files are caught, ordinary data are not."""
 
 import datetime
 import decimal
@@ -39,12 +39,6 @@ def refusal(data, formula="y ~ ."):
     return str(caught.value)
 
 
-def followed(message, data):
-    """Run the first conversion that a message gives."""
-    code = re.search(r"pd\.to_\w+\(data.*?\)(?=\. |, or|; )", message)[0]
-    return eval(code, {"pd": pd, "data": data})
-
-
 def swapped(text):
     return text.translate(str.maketrans(",.", ".,"))
 
@@ -68,36 +62,20 @@ def swapped(text):
         lambda v: f"{v:,.2f}".replace(",", "'"),
     ],
 )
-def test_numbers_as_text_get_code_that_recovers_them(written, formula):
+def test_numbers_as_text_are_refused(written, formula):
     data = FRAME.assign(v=list(map(written, NUMBERS)))
-    assert_allclose(followed(refusal(data, formula), data), NUMBERS)
+    assert re.search("mostly holds numbers.*pd.to_numeric", refusal(data, formula))
 
 
-def test_the_options_for_reading_the_file_again_work():
-    texts = [swapped(f"{v:,.2f}") for v in NUMBERS[:-2]] + ["?", "n.a."]
-    file = FRAME.assign(v=texts).to_csv(index=False, sep=";", decimal=",")
-    data = FRAME.assign(v=pd.read_csv(io.StringIO(file), sep=";").v)
-    message, expected = refusal(data), [*NUMBERS[:-2], np.nan, np.nan]
-    options = eval("dict({})".format(re.search("Read the file with (.*), or convert", message)[1]))
-    assert_allclose(pd.read_csv(io.StringIO(file), sep=";", **options).v, expected)
-    assert_allclose(followed(message, data), expected)
-
-
-def test_the_advice_also_fits_the_rows_that_would_be_dropped():
+def test_a_stray_value_is_named_even_in_a_row_that_would_be_dropped():
     data = FRAME.assign(v=["kg", *map(str, NUMBERS[1:])], a=FRAME.a.mask(FRAME.index == 0))
     with pytest.warns(UserWarning, match="Dropped 1 "):
-        assert_allclose(followed(refusal(data), data)[1:], NUMBERS[1:])
+        assert "beside values such as 'kg'" in refusal(data)
+    assert "such as '150 lb'" in refusal(FRAME.assign(v=[f"{k} kg" for k in range(119)] + ["150 lb"]))
 
 
-def test_what_is_ambiguous_or_would_be_lost_is_said():
-    assert re.search(
-        "thousands=','.*decimal=','", refusal(FRAME.assign(v=[f"1,{k}" for k in range(100, 220)]))
-    )
-    assert "'150 lb', which have to be corrected" in refusal(
-        FRAME.assign(v=[f"{k} kg" for k in range(119)] + ["150 lb"])
-    )
-    early = [f"{1 + k % 12:02}/{1 + k // 12:02}/2022" for k in range(120)]
-    assert re.search("'%d/%m/%Y'.*'%m/%d/%Y'", refusal(FRAME.assign(v=early)))
+def test_quarters_are_dates():
+    assert "dates or times" in refusal(FRAME.assign(v=MONTHS.dt.to_period("Q").astype(str)))
 
 
 @pytest.mark.parametrize("formula", ["y ~ .", "v ~ a"])
@@ -110,9 +88,10 @@ def test_what_is_ambiguous_or_would_be_lost_is_said():
         *((TIMES, form) for form in ["%Y-%m-%dT%H:%M:%S", "%d/%m/%Y %H:%M", "%m/%d/%y %I:%M %p"]),
     ],
 )
-def test_dates_as_text_get_code_that_recovers_them(dates, form, formula):
+def test_dates_as_text_are_refused_however_few(dates, form, formula):
     data = FRAME.assign(v=dates.dt.strftime(form))
-    assert (followed(refusal(data, formula), data) == dates).all()
+    for rows in (120, 54, 9):
+        assert re.search("dates or times as text.*pd.to_datetime", refusal(data[:rows], formula))
 
 
 def test_whole_numbers_beside_a_code_may_be_labels_and_only_warn():
@@ -153,10 +132,8 @@ def test_ordinary_labels_pass(label):
 def test_one_level_in_two_spellings_warns(pair, dtype):
     data = FRAME.assign(v=pd.Series([*pair, "other"] * 40, dtype=dtype))
     for formula in ("y ~ .", "v ~ a"):
-        with pytest.warns(UserWarning, match="'v' has the separate levels") as caught:
+        with pytest.warns(UserWarning, match="'v' has the separate levels"):
             fit(data, formula)
-    merged = eval(re.search(r"data\[.*\)(?=\. Write)", str(caught[0].message))[0])
-    assert len(quietly(data.assign(v=merged), "y ~ v").columns) == 1
     assert len(quietly(data, "y ~ factor(v)").columns) == 2
 
 
@@ -192,3 +169,35 @@ def test_objects_that_dask_made_text_are_refused(objects):
     with dask.config.set({"dataframe.convert-string": False}):
         lazy = quietly(dd.from_pandas(data, npartitions=2))
     assert_allclose(lazy.predict(data), fit(data).predict(), atol=1e-6)
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_a_value_that_swamps_the_rest_is_named_with_its_row(lazy):
+    frame = noisy(1000).assign(w=1.0).set_axis(range(5000, 6000))
+    wrap = (lambda data: dd.from_pandas(data, 2)) if lazy else (lambda data: data)
+    with pytest.warns(UserWarning, match="response y is 9,999 in row 5017"):
+        fit(wrap(frame.assign(y=frame.y.mask(frame.index.isin([5017, 5300]), 9999))))
+    with pytest.warns(UserWarning, match="sample_weight is 1,000,000 in row 5600"):
+        fit(wrap(frame.assign(w=frame.w.mask(frame.index == 5600, 1e6))), sample_weight="w")
+
+
+def test_a_row_of_totals_is_named_also_by_an_estimator():
+    sales = noisy(30).assign(y=lambda frame: np.exp(frame.y))
+    sales.loc["Total"] = sales.sum()
+    with pytest.warns(UserWarning, match="in row Total, which is the total of"):
+        fit(sales)
+    with pytest.warns(UserWarning, match="in row 30, which is the total of"):
+        rw.RWNNRegressor(3).fit(sales[["a"]], sales.y)
+
+
+@pytest.mark.parametrize("rows", [30, 1000])
+def test_long_tails_stay_quiet(rows):
+    random, frame = np.random.default_rng(0), noisy(rows)
+    for _ in range(20):
+        tails = random.lognormal(0, 2.5, rows), random.pareto(1, rows), random.standard_t(2, rows)
+        for values in (*tails, tails[0] * (random.random(rows) < 0.1)):
+            quietly(frame.assign(y=values), type="regression", sample_weight=random.lognormal(0, 2, rows))
+
+
+def test_a_tiny_response_is_not_taken_for_whole_numbers():
+    assert quietly(FRAME.assign(y=FRAME.y * 1e-9)).type == "regression"

@@ -222,3 +222,19 @@ def test_without_rdata_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "rdata.parser._ascii", None)
     with pytest.raises(ImportError, match=r"rwnn\[r\]"):
         more("plain")
+
+
+@pytest.mark.parametrize("is_factor", [False, True])
+def test_an_ordered_factor_of_many_levels_has_the_stored_coding(is_factor, tmp_path):
+    frame = pd.read_csv(FOLDER / "more" / "ordered.csv")
+    frame = frame.assign(o=pd.Categorical(frame.o, ordered=True)) if is_factor else frame
+    more("ordered", frame).save(tmp_path / "model")
+    assert_as_r(rw.load(tmp_path / "model").predict(frame[::-1]), frame.fit[::-1])
+    with pytest.raises(ValueError, match="not the frame"):
+        more("ordered", frame.assign(o=np.roll(frame.o, 1)[np.r_[1, 0, 2:50]]))
+
+
+def test_an_intact_file_with_a_glm_attached_is_not_called_damaged():
+    with pytest.raises(ValueError, match="glm was added") as caught:
+        more("attached")
+    assert "damaged" not in str(caught.value)

@@ -1,5 +1,7 @@
 """The families against scikit-learn's generalised linear models, which an identity network reproduces."""
 
+from functools import partial
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -10,7 +12,7 @@ from sklearn.metrics import log_loss, mean_poisson_deviance
 
 import rwnn as rw
 
-from ..support import iris, noisy
+from ..support import iris, noisy, recorded
 
 
 def responses(rows, seed=0):
@@ -119,6 +121,8 @@ def test_batches_come_close_to_one_fit(first):
         ("count ~ a", "binomial", "shares from 0 to 1"),
         ("cbind(count, w) ~ a", "poisson", "one response"),
         ("kind ~ a", "poisson", "numeric response"),
+        ("cost ~ a", "Gamma", "inverse link.*'gamma'"),
+        ("kind ~ a + offset(b)", "binomial", "two classes"),
         ("y ~ a", "tweedie", "family must be one of"),
         ("y ~ a + offset(b)", None, "family="),
     ],
@@ -150,3 +154,50 @@ def test_a_few_events_among_noise_are_not_fenced_off(family, events, lnorm):
         frame = noisy(100, seed).assign(y=1.0 * (np.arange(100) < events))
         model = rw.rwnn("y ~ a + b", frame, 30, control={"lnorm": lnorm}, family=family, seed=1)
         assert model.predict(noisy(1000, 9)).mean() < 2 * events / 100
+
+
+GLM = recorded("glm")
+
+
+@pytest.mark.parametrize("case", GLM["cases"], ids=lambda case: f"{case['formula']}-{case['weighted']}")
+@pytest.mark.parametrize(("neurons", "lazy"), [(8, False), (90, False), (8, True)])
+def test_predictions_and_dispersion_are_those_of_rs_glm(case, neurons, lazy):
+    frame = pd.DataFrame(GLM["data"])
+    arguments = {"family": case["family"], "sample_weight": "w" if case["weighted"] else None, "seed": 1}
+    data = dd.from_pandas(frame, 2) if lazy else frame
+    model = rw.rwnn(case["formula"], data, neurons, 0, control={"activation": "identity"}, **arguments)
+    np.testing.assert_allclose(model.predict(frame[:8]).reshape(8, -1)[:, -1], case["prediction"], 1e-4)
+    assert model.sigma**2 == pytest.approx(case["dispersion"], rel=1e-4)
+
+
+@pytest.mark.parametrize("fitter", [partial(rw.rwnn, n_hidden=20), rw.auto_rwnn], ids=["rwnn", "auto"])
+def test_a_binary_outcome_is_one_model_however_it_is_spelled(fitter):
+    frame = FRAME[:200].assign(k=lambda f: f.sick * 1, text=lambda f: np.where(f.sick, "yes", "no"))
+    frame["factor"] = pd.Categorical(np.where(frame.sick, "ill", "well"), ["well", "ill"])
+    first, *others = models = [
+        fitter(f"{left} ~ a + b + offset(c)", frame, family="binomial", seed=1)
+        for left in ("k", "cbind(k, 1 - k)", "sick", "text", "factor")
+    ]
+    assert [model.predict().shape for model in models] == [(200,)] * 2 + [(200, 2)] * 3
+    assert [model.residuals().shape for model in models] == [(200,)] * 2 + [(200, 2)] * 3
+    assert (first.predict(frame.assign(c=5)) > first.predict(frame.assign(c=1))).all()
+    for model in others:
+        np.testing.assert_allclose(model.predict().reshape(200, -1)[:, -1], first.predict())
+        np.testing.assert_allclose(model.predict_proba(frame), first.predict_proba(frame))
+        np.testing.assert_equal(getattr(model, "sigma", 0), getattr(first, "sigma", 0))
+        ours, theirs = model.summary(), first.summary()
+        assert (ours.title, ours.log_loss, ours.held_out_error) == (
+            theirs.title,
+            theirs.log_loss,
+            theirs.held_out_error,
+        )
+    for kind in ("roc", "calibration"):
+        np.testing.assert_allclose(*(model.plot(kind).lines[0].get_xydata() for model in (first, others[-1])))
+    assert first.plot().get_title() == others[-1].plot().get_title()
+
+
+def test_a_classifier_uses_its_offset():
+    arguments = {"family": "binomial", "formula": "~ a + offset(c)", "activation": "identity"}
+    estimator = rw.RWNNClassifier(8, 0, random_state=1, **arguments).fit(X, FRAME.sick)
+    expected = linear("as.numeric(sick) ~ a + offset(c)", "binomial").predict()
+    np.testing.assert_allclose(estimator.predict_proba(X)[:, 1], expected)

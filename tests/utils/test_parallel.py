@@ -12,7 +12,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import rwnn as rw
-from rwnn._utils import parallel, progress
+from rwnn._utils import memory, parallel, progress
 
 from ..support import SMALL, noisy
 
@@ -200,3 +200,13 @@ def test_a_fit_does_not_keep_the_callers_variables_alive():
     held = locals()
     rw.rwnn("y ~ X1", SMALL, 3)
     assert held["power"] == power
+
+
+def test_the_memory_limit_of_a_parent_cgroup_is_read(tmp_path, monkeypatch):
+    (tmp_path / "slice" / "job").mkdir(parents=True)
+    (tmp_path / "slice" / "memory.max").write_text("1000000\n")
+    (tmp_path / "slice" / "job" / "memory.max").write_text("max\n")
+    (tmp_path / "own").write_text("0::/slice/job\n")
+    monkeypatch.setattr(memory, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(memory, "_MEMBERSHIP", tmp_path / "own")
+    assert memory._machine_bytes.__wrapped__() == 1_000_000

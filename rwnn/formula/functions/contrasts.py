@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from formulaic.transforms import contrasts as formulaic
 
 from ..._utils import Array, checks
@@ -43,11 +44,11 @@ def coding_matrix(contrasts: Options, levels: Sequence[Level]) -> tuple[Array, l
     As in R, the columns of the sum, Helmert and difference codings are numbered.
     """
     options = dict(contrasts)
-    name = options.pop("coding")
+    name, given = options.pop("coding"), options.pop("matrix", None)  # A model from R may bring its own.
     require_memory(f"The contrasts of {len(levels):,} levels", 2 * len(levels) ** 2)
     matrix = CODINGS[name].learn(**options).get_coding_matrix(list(map(level_text, levels)))  # type: ignore[misc]
     suffixes = range(1, len(levels)) if name in ("sum", "helmert", "diff") else matrix.columns
-    return matrix.to_numpy(float), list(map(str, suffixes))
+    return np.array(matrix if given is None else given, float), list(map(str, suffixes))
 
 
 def with_contrasts(x: Value, contrasts: Options | None, **options: Any) -> Value:

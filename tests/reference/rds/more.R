@@ -72,3 +72,12 @@ save(broken, file = "more/workspace.rds")
 broken$weights$beta <- broken$weights$beta[-1, , drop = FALSE]
 keep("broken", broken, NULL)
 writeLines(c("{", paste(answers, collapse = ",\n"), "}"), "more/answers.json")
+
+steps <- data.frame(o = factor(rep(1:25, 2), ordered = TRUE), a = round(rnorm(50), 2))
+steps$y <- round(as.numeric(steps$o) / 5 + steps$a, 2)
+long <- rwnn(y ~ a * o, steps, 2, 0.1)
+saveRDS(long, "more/ordered.rds")
+write.csv(cbind(steps, fit = predict(long)[, 1]), "more/ordered.csv", row.names = FALSE)
+attached <- rwnn(y ~ a, steps[1:5, ], 2, 0.1)
+attached$peer <- glm(y ~ a, data = steps[1:5, ])
+saveRDS(attached, "more/attached.rds")
