@@ -12,7 +12,7 @@ SPEED = ["peers", "r", "interfaces"]
 SECTIONS = [
     *SPEED,
     "catboost",
-    "catboost_speed",
+    "large",
     "uci",
     "defaults",
     "intervals",

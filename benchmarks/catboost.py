@@ -1,4 +1,4 @@
-"""auto_rwnn beside CatBoost with its defaults, on real tables that the method was not developed on."""
+"""auto_rwnn beside CatBoost and LightGBM with their defaults, on real tables of any size."""
 
 import time
 import warnings
@@ -6,6 +6,7 @@ import warnings
 import numpy as np
 import pandas as pd
 from catboost import CatBoostClassifier, CatBoostRegressor
+from lightgbm import LGBMClassifier, LGBMRegressor
 
 import rwnn as rw
 
@@ -65,14 +66,19 @@ def ours(train, test, response, kind, seed):
     return predictions, fitting, predicting
 
 
-def theirs(train, test, response, kind, seed):
-    """CatBoost takes categories as text, and dates as numbers."""
+def theirs(train, test, response, kind, seed, library):
+    """Both take dates as numbers. CatBoost takes categories as text."""
     X = pd.concat([train, test]).drop(columns=response)
-    factors = list(X.select_dtypes("category"))
-    X = X.astype(dict.fromkeys(factors, object)).fillna(dict.fromkeys(factors, "(missing)"))
     X = X.assign(**{name: (X[name] - pd.Timestamp(0)).dt.days for name in X.select_dtypes("datetime")})
-    options = {"cat_features": factors, "random_seed": seed, "verbose": 0, "allow_writing_files": False}
-    model = (CatBoostRegressor if kind == "regression" else CatBoostClassifier)(**options)
+    if library == "CatBoost":
+        factors = list(X.select_dtypes("category"))
+        X = X.astype(dict.fromkeys(factors, object)).fillna(dict.fromkeys(factors, "(missing)"))
+        options = {"cat_features": factors, "verbose": 0, "allow_writing_files": False}
+        model = (CatBoostRegressor if kind == "regression" else CatBoostClassifier)(
+            random_seed=seed, **options
+        )
+    else:
+        model = (LGBMRegressor if kind == "regression" else LGBMClassifier)(random_state=seed, verbose=-1)
     fitting = timed(lambda: model.fit(X[: len(train)], train[response]))[1]
     predict = model.predict if kind == "regression" else model.predict_proba
     predictions, predicting = timed(lambda: predict(X[len(train) :]))
@@ -86,20 +92,44 @@ def loss(predictions, y):
     return -np.log(predictions[np.arange(len(y)), y]).mean()
 
 
-def main(seed):
+def compare(title, lists, seed):
+    """Print a row for each table, and summaries of each of the `lists` and of the tables without factors."""
     warnings.simplefilter("ignore")
-    table("Beside CatBoost", "table", "rows x columns", "loss", "over CatBoost's", "fit", "CatBoost's fit")
-    ratios = []
-    for package, name, response, kind, unused in TABLES:
-        frame = load(package, name, response, unused)
-        if kind == "classification":
-            frame[response] = pd.factorize(frame[response], sort=True)[0]
-        ((train, test),) = splits(frame, seed, most=1)
-        (own, fit, _), (other, other_fit, _) = (f(train, test, response, kind, seed) for f in (ours, theirs))
-        ratios.append(loss(own, test[response]) / loss(other, test[response]))
-        size, measure = (
-            f"{len(frame):,} x {frame.shape[1] - 1}",
-            "RMSE" if kind == "regression" else "log loss",
-        )
-        row(name, size, measure, f"{ratios[-1]:.3f}", duration(fit), duration(other_fit))
-    row("geometric mean", "", "", f"{geometric_mean(ratios):.3f}", "", "")
+    header = (
+        "loss over CatBoost's",
+        "LightGBM's",
+        "lead over CatBoost",
+        "LightGBM's lead",
+        "prediction over CatBoost's",
+    )
+    table(title, "table, response", "rows x columns", "fit", *header)
+    results = {}
+
+    def ratios(values):
+        return (f"{value:.3f}" if k < 2 else f"{value:.1f}x" for k, value in enumerate(values))
+
+    for group, tables in lists.items():
+        for package, name, response, kind, unused in tables:
+            frame = load(package, name, response, unused)
+            if kind == "classification":
+                frame[response] = pd.factorize(frame[response], sort=True)[0]
+            ((train, test),) = splits(frame, seed, most=1)
+            case = train, test, response, kind, seed
+            own, cat, light = ours(*case), theirs(*case, "CatBoost"), theirs(*case, "LightGBM")
+            losses = [loss(side[0], test[response]) / loss(cat[0], test[response]) for side in (own, light)]
+            values = [*losses, cat[1] / own[1], own[1] / light[1], own[2] / cat[2]]
+            for key in {
+                "all",
+                group,
+                "all" if len(frame.select_dtypes("category").columns) else "no factors",
+            }:
+                results.setdefault(key, []).append(values)
+            label = f"{name}, {response}" + " (classes)" * (kind == "classification")
+            row(label, f"{len(frame):,} x {frame.shape[1] - 1}", duration(own[1]), *ratios(values))
+    for key, values in sorted(results.items()):
+        row(f"geometric mean: {key} ({len(values)})", "", "", *ratios(geometric_mean(values)))
+    row("median", "", "", *ratios(np.median(results["all"], axis=0)))
+
+
+def main(seed):
+    compare("Real tables", {"all": TABLES}, seed)

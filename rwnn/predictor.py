@@ -103,6 +103,10 @@ class Predictor:
         return self.fits[0].estimated().targets
 
     @property
+    def values_per_row(self) -> int:
+        return max(fit.network.values_per_row for fit in self.fits)
+
+    @property
     def is_boosted(self) -> bool:
         return self.method == "boosting"
 
@@ -142,7 +146,7 @@ class Predictor:
                 outputs = self.stand_in.substituted(rows, outputs)
             return combine(outputs if limits is None else (own.clip(*limits) for own in outputs), block)
 
-        width = max(fit.network.values_per_row for fit in self.fits) + (held or len(self.fits)) * self.targets
+        width = self.values_per_row + (held or len(self.fits)) * self.targets
         with on_threads(len(out) * width):
             return fill_blocks(out, of_block, width)
 

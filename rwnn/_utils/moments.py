@@ -53,3 +53,18 @@ def has_two_values(columns: Array) -> Array:
     """Which columns, laid out (columns, rows), have at most two values besides NaN."""
     low, high = (extreme.reduce(columns, axis=1, keepdims=True) for extreme in (np.fmin, np.fmax))
     return np.asarray(~((low < columns) & (columns < high)).any(axis=1))
+
+
+@dataclass(frozen=True, eq=False)
+class Range:
+    """The least and the greatest values of some columns. Ranges merge with `+`."""
+
+    low: Array
+    high: Array
+
+    @property
+    def ends(self) -> Array:
+        return np.array([self.low, self.high])
+
+    def __add__(self, other: Range) -> Range:
+        return Range(np.minimum(self.low, other.low), np.maximum(self.high, other.high))

@@ -9,18 +9,17 @@ import numpy as np
 from .._utils import Array
 from ..network.layers import Layer
 from ..tuning.neighbourhoods import Neighbourhoods, have_leverage, least
-from .newton import Candidate, Fold, Newton, derivatives, factored
+from .candidate import Candidate
+from .folds import Fold
+from .newton import Newton, factored
 
 _REFERENCE_ROWS = 300  # These place the neurons and give the gradients.
-_MAX_LINEAR = 1000
 _LAMBDA_STEP = 4
 _MIN_LAMBDA = 1e-8  # This is a share of the Gram matrix's trace, and float32 resolves no less.
 
 
-def linear_layer(inputs: Array) -> Layer:
-    """The inputs themselves or, if they are very many, an orthonormal basis of the leading rows."""
-    weights = np.eye(len(inputs)) if len(inputs) <= _MAX_LINEAR else np.linalg.qr(inputs[:, :_MAX_LINEAR])[0]
-    return Layer(np.vstack([np.zeros(weights.shape[1]), weights], dtype=np.float32), True, "identity")
+def linear_layer(inputs: int) -> Layer:
+    return Layer(np.eye(1 + inputs, dtype=np.float32)[:, 1:], True, "identity")
 
 
 def random_layer(
@@ -55,9 +54,7 @@ def input_gradients(inputs: Array, layer: Layer, coefficients: Array) -> Array:
     return np.vstack([(slopes * target[1:]) @ layer.incoming.T for target in coefficients.astype(np.float32)])
 
 
-def fit_dense(
-    inputs: list[Array], layers: list[Layer], folds: list[Fold], near: Neighbourhoods | None
-) -> Candidate:
+def fit_dense(folds: list[Fold], layers: list[Layer], near: Neighbourhoods | None) -> Candidate:
     """Fit each layer on its fold, and lower lambda until the pooled held-out loss rises.
 
     Rows in tight clusters reward a fit that swings between the clusters, so lambda is raised again as far as
@@ -66,7 +63,7 @@ def fit_dense(
 
     def start(number: int) -> Newton:
         solver = Newton(folds[number], layers[number].neurons)
-        solver.add(layers[number].apply(inputs[number]))
+        solver.add(layers[number])
         return solver
 
     def solve(solver: Newton) -> None:
@@ -92,15 +89,15 @@ def _guarded(path: list[Candidate], near: Neighbourhoods) -> Candidate:
     """Of fits with rising lambdas, the one that neighbourhood cross-validation chooses on the first fold."""
     solver = path[0].solvers[0]
     fold, features = solver.fold, solver.features[:, near.rows].astype(float)
-    Y, weights, offset = fold.Y[:, near.rows], fold.weights[near.rows], fold.offset[near.rows]
+    offset = fold.offset[:, near.rows]
     roots = np.sqrt(solver.derivatives()[1][near.rows])
 
     def error(candidate: Candidate) -> float:
-        gradient = derivatives(fold.family, Y, candidate.coefficients[0] @ features + offset, weights)[0]
+        gradient = fold.derivatives(candidate.coefficients[0] @ features + offset, near.rows)[0]
         factor = factored(solver.gram, candidate.lambda_).whitened(features * roots)
         return near.error(factor.T, (gradient / roots).T)
 
     linear = path[0].coefficients[0] @ features
     working = (linear - linear.mean(axis=1, keepdims=True)) * roots
-    working += derivatives(fold.family, Y, linear + offset, weights)[0] / roots
+    working += fold.derivatives(linear + offset, near.rows)[0] / roots
     return path[least(map(error, path), near.error(features[:0].T, working.T))]

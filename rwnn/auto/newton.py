@@ -5,62 +5,19 @@ Responses and linear predictors are laid out (targets, rows), as the neurons are
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import TypeVar
+from dataclasses import replace
 
 import numpy as np
 
 from .._utils import Array
-from .._utils.parallel import ordered_map
 from ..network.layers import Layer
 from ..network.ramps import RampLayer
 from ..network.scaling import OVERFLOW
-from ..solvers.families import FAMILIES, Family
 from ..solvers.ridge import Cholesky
+from .folds import Fold
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
+BLOCK_ROWS = 1024  # The neurons of this many rows stay in the cache.
 _TOLERANCE = 1e-3  # A solve stops when the objective falls by less than this share.
-_LEAST_CURVATURE = 1e-4  # Rows that are classified with certainty would leave a float32 Gram matrix singular.
-_FEWEST_ROWS_FOR_THREADS = 600  # With fewer, the threads mostly wait for the interpreter.
-
-
-def derivatives(family: Family, Y: Array, eta: Array, weights: Array) -> tuple[Array, Array]:
-    """Half the deviance's negative gradient by `eta`, (targets, rows), and its curvature, (rows,)."""
-    curvature, residuals = family.scoring(Y.T, family.mean(eta.T))
-    return residuals.T * (curvature * weights), curvature.clip(min=_LEAST_CURVATURE) * weights
-
-
-def loss(family: Family, Y: Array, eta: Array, weights: Array) -> float:
-    """Half the total deviance."""
-    return float(family.deviance(Y.T, eta.T) @ weights) / 2
-
-
-@dataclass(frozen=True)
-class Fold:
-    """The sample, reordered so that the first `train` rows are for training and the others held out."""
-
-    family: Family
-    order: Array  # (rows,): the rows' places in the sample
-    train: int
-    Y: Array  # (targets, rows)
-    weights: Array  # (rows,)
-    offset: Array  # (rows,)
-
-    @property
-    def is_quadratic(self) -> bool:
-        return self.family is FAMILIES["gaussian"]
-
-    def held_out_loss(self, eta: Array) -> float:
-        """The loss of the linear predictor `eta`, (targets, held-out rows)."""
-        return loss(self.family, self.Y[:, self.train :], eta, self.weights[self.train :])
-
-    def each(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-        """`function` of each item, on threads if folds of this size repay them."""
-        listed = list(items)
-        return list(ordered_map(function, listed, len(listed), len(self.order) >= _FEWEST_ROWS_FOR_THREADS))
 
 
 class Newton:
@@ -70,57 +27,57 @@ class Newton:
     """
 
     def __init__(self, fold: Fold, capacity: int) -> None:
-        self.fold, self.train = fold, fold.train
+        self.fold = fold
         self._buffer = np.empty((1 + capacity, len(fold.order)), np.float32)
         self._buffer[0] = 1
         self.centres = np.zeros(1, np.float32)
-        rows = slice(self.train)
-        self.coefficients = fold.family.constant(fold.Y[:, rows].T, fold.weights[rows], fold.offset[rows])[
-            :, None
-        ]
-        self.eta: Array = (self.coefficients + fold.offset).astype(np.float32)  # (targets, rows)
+        self.coefficients, self.eta = np.zeros((len(fold.Y), 1)), fold.offset
         self.reweight()
+
+    def neurons(self, coefficients: Array) -> Array:
+        """The constant and the centred neurons that these coefficients are for, (1 + neurons, rows)."""
+        return self._buffer[: coefficients.shape[1]]
 
     @property
     def features(self) -> Array:
-        """The constant and the centred neurons, (1 + neurons, rows)."""
-        return self._buffer[: self.coefficients.shape[1]]
+        return self.neurons(self.coefficients)
+
+    def uncentred(self, coefficients: Array) -> Array:
+        """Coefficients, along the last axis, for the neurons as they are."""
+        result = coefficients.copy()
+        result[..., 0] -= result @ self.centres[: result.shape[-1]]
+        return result
 
     def derivatives(self) -> tuple[Array, Array]:
-        """The family's derivatives on the training rows, times their weights."""
-        fold, rows = self.fold, slice(self.train)
-        return derivatives(fold.family, fold.Y[:, rows], self.eta[:, rows], fold.weights[rows])
+        """The loss's derivatives on the training rows."""
+        return self.fold.derivatives(self.eta[:, self.fold.training], self.fold.training)
 
-    def add(self, neurons: Array) -> None:
-        """Append `neurons`, (neurons, rows), with coefficients of zero."""
-        old, centres = len(self.features), neurons[:, :1000].mean(axis=1)
-        np.subtract(neurons, centres[:, None], out=self._buffer[old : old + len(neurons)])
-        self.centres = np.r_[self.centres, centres]
+    def add(self, layer: Layer | RampLayer) -> None:
+        """Append a layer's neurons, with coefficients of zero."""
+        old, train = len(self.features), self.fold.train
+        neurons = layer.apply(self.fold.inputs, self._buffer[old : old + layer.neurons])
+        self.centres = np.r_[self.centres, neurons[:, :1000].mean(axis=1)]
+        neurons -= self.centres[old:, None]
         self.coefficients = np.hstack([self.coefficients, np.zeros((len(self.eta), len(neurons)))])
         if not self.fold.is_quadratic:
             self.reweight()
             return
         # The weights have not changed, so the old block of the Gram matrix stands.
-        features, root = self.features[:, : self.train], np.sqrt(self.fold.weights[: self.train])
-        new = features[old:] * root
-        corner = new @ new.T
-        new *= root
-        side = new @ features[:old].T
-        self.gram: Array = np.block([[self.gram, side.T], [side, corner]])
+        weights, new = self.fold.weights[:train], neurons[:, :train]
+        side = (new if (weights == 1).all() else new * weights) @ self.features[:old, :train].T
+        self.gram: Array = np.block([[self.gram, side.T], [side, gram(new, weights)]])
 
     def reweight(self) -> None:
         """Compute the Gram matrix under the current Hessian weights."""
-        self.gram = _gram(self.features[:, : self.train], self.derivatives()[1])
+        self.gram = gram(self.features[:, self.fold.training], self.derivatives()[1])
 
     def trial_losses(self, lambdas: Array) -> Array:
         """The held-out loss after one Newton step with each of `lambdas`."""
         gradient, losses = self._gradient(), []
         for lambda_ in lambdas:
-            step = (
-                factored(self.gram, lambda_).solve((gradient - lambda_ * _penalised(self.coefficients)).T).T
-            )
-            change = _multiply(step, self.features[:, self.train :])
-            losses.append(self.fold.held_out_loss(self.eta[:, self.train :] + change))
+            step = factored(self.gram, lambda_).solve((gradient - lambda_ * penalised(self.coefficients)).T).T
+            change = multiply(step, self.features[:, self.fold.held_out])
+            losses.append(self.fold.loss(self.eta[:, self.fold.held_out] + change, self.fold.held_out))
         return np.array(losses)
 
     def solve(self, lambda_: float, steps: int = 3) -> None:
@@ -129,7 +86,7 @@ class Newton:
         direction = last_gradient = np.zeros_like(self.coefficients)
         last_decrement = 1.0
         for _ in range(1 if self.fold.is_quadratic else steps):
-            gradient = self._gradient() - lambda_ * _penalised(self.coefficients)
+            gradient = self._gradient() - lambda_ * penalised(self.coefficients)
             newton = factor.solve(gradient.T).T
             direction = (
                 newton + max(np.vdot(gradient - last_gradient, newton) / last_decrement, 0) * direction
@@ -137,30 +94,27 @@ class Newton:
             last_gradient, last_decrement = gradient, np.vdot(gradient, newton) + 1e-30
             last_value, value = (
                 value,
-                self._line_search(lambda_, direction, np.vdot(gradient, direction), value),
+                self._line_search(lambda_, direction, float(np.vdot(gradient, direction)), value),
             )
             if last_value - value <= _TOLERANCE * value:
                 break
 
-    def finish(self, coefficients: Array, lambda_: float) -> Array:
-        """Fit the neurons of `coefficients` on all rows. Returns (1 + neurons, targets), uncentred."""
-        size, held_out = coefficients.shape[1], slice(self.train, None)
-        self.coefficients, self.train = coefficients, len(self.fold.order)
-        self.eta = _multiply(coefficients, self.features) + self.fold.offset
-        if self.fold.is_quadratic:
-            self.gram = self.gram[:size, :size] + _gram(
-                self.features[:, held_out], self.fold.weights[held_out]
+    def finish(self, coefficients: Array, eta: Array, lambda_: float) -> Array:
+        """Refit `coefficients` on the held-out rows too. `eta` is the whole linear predictor with them."""
+        fold, size = self.fold, coefficients.shape[1]
+        self.fold, self.coefficients, self.eta = replace(fold, train=len(fold.order)), coefficients, eta
+        if fold.is_quadratic:
+            self.gram = self.gram[:size, :size] + gram(
+                self.features[:, fold.held_out], fold.weights[fold.held_out]
             )
         else:
             self.reweight()
         self.solve(lambda_, steps=6)
-        result = self.coefficients.T.copy()
-        result[0] -= self.centres[:size] @ result
-        return result
+        return self.coefficients
 
     def _line_search(self, lambda_: float, direction: Array, slope: float, start: float) -> float:
         """Move along `direction`, where the objective falls from `start` at `slope`; give its new value."""
-        change, length = _multiply(direction, self.features), 1.0
+        change, length = multiply(direction, self.features), 1.0
         for attempt in range(12):
             coefficients, eta = self.coefficients + length * direction, self.eta + length * change
             value = self._objective(lambda_, coefficients, eta)
@@ -178,57 +132,36 @@ class Newton:
         return start
 
     def _objective(self, lambda_: float, coefficients: Array, eta: Array) -> float:
-        fold, rows = self.fold, slice(self.train)
         penalty = lambda_ * float((coefficients[:, 1:] ** 2).sum()) / 2
-        return loss(fold.family, fold.Y[:, rows], eta[:, rows], fold.weights[rows]) + penalty
+        return self.fold.loss(eta[:, self.fold.training], self.fold.training) + penalty
 
     def _gradient(self) -> Array:
-        return _multiply(self.derivatives()[0], self.features[:, : self.train].T)
+        return multiply(self.derivatives()[0], self.features[:, self.fold.training].T)
 
 
-@dataclass(frozen=True)
-class Candidate:
-    """One kind of member, fitted on each of some folds, at the settings with the least held-out loss."""
-
-    solvers: list[Newton]
-    layers: list[Layer] | list[RampLayer]
-    lambda_: float
-    coefficients: list[Array]  # Each fold's are (targets, 1 + neurons).
-    held_out: list[Array]  # Each fold's linear predictor is (targets, held-out rows).
-
-    @classmethod
-    def of(cls, solvers: list[Newton], layers: list[Layer] | list[RampLayer], lambda_: float) -> Candidate:
-        """Record the present state of `solvers`."""
-        held_out = [solver.eta[:, solver.train :] for solver in solvers]
-        return cls(solvers, layers, lambda_, [solver.coefficients for solver in solvers], held_out)
-
-    def loss(self, folds: int | None = None) -> float:
-        """The held-out loss over the first `folds` folds, or over all."""
-        return sum(solver.fold.held_out_loss(eta) for solver, eta in zip(self.solvers[:folds], self.held_out))
+def gram(features: Array, weights: Array) -> Array:
+    """The weighted sums of the products of `features`, (features, rows)."""
+    total, roots = np.zeros((len(features), len(features)), np.float32), np.sqrt(weights)
+    for start in range(0, len(weights), BLOCK_ROWS):
+        block = features[:, start : start + BLOCK_ROWS] * roots[start : start + BLOCK_ROWS]
+        total += block @ block.T
+    return total
 
 
-def _gram(features: Array, weights: Array) -> Array:
-    gram = np.zeros((len(features), len(features)), np.float32)
-    for start in range(0, len(weights), 2048):
-        block = features[:, start : start + 2048] * np.sqrt(weights[start : start + 2048])
-        gram += block @ block.T
-    return gram
-
-
-def _multiply(left: Array, right: Array) -> Array:
+def multiply(left: Array, right: Array) -> Array:
     """`left @ right` in float32. For a few rows, BLAS is faster with one vector at a time."""
     left = left.astype(np.float32, copy=False)
     return np.array([row @ right for row in left]) if len(left) < 4 else left @ right
 
 
-def _penalised(coefficients: Array) -> Array:
+def penalised(coefficients: Array) -> Array:
     return coefficients * (np.arange(coefficients.shape[1]) > 0)
 
 
-def factored(gram: Array, lambda_: float) -> Cholesky:
+def factored(products: Array, lambda_: float) -> Cholesky:
     """The ridge's system for a float32 Gram matrix, whose first feature is the constant."""
     # Rounding can leave the matrix indefinite by more than lambda. Jitter only shortens the step.
-    matrix = gram.astype(float)
+    matrix = products.astype(float)
     for jitter in np.logspace(-6, 0, 7):
         if system := Cholesky.of(matrix, lambda_, 0, free=1):
             return system

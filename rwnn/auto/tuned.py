@@ -1,4 +1,4 @@
-"""`auto_rwnn`, and the steps from rows to its model: order them, choose on a sample, then fit on all."""
+"""`auto_rwnn`, and the steps from rows to its model."""
 
 from __future__ import annotations
 
@@ -8,71 +8,112 @@ from typing import Any
 
 import numpy as np
 
-from .._utils import Array
-from .._utils.memory import require_memory
-from .._utils.parallel import working
+from .._utils.moments import Range
+from .._utils.parallel import ordered_map, working
 from ..data.holdout import HoldOut
-from ..data.rows import Rows, RowSet, dense
+from ..data.rows import Rows, RowSet
 from ..data.sample import RowSample
 from ..fitting.call import Call
 from ..fitting.settings import checked_family
 from ..formula.spec import Spec
 from ..formula.values import Level
 from ..model.objects import ERWNN, as_ensemble
+from ..network.preprocessing import DUMMY_LEVELS
 from ..predictor import Predictor
 from ..random import current, seeded
-from ..solvers.families import class_shares, family_of, response_range
-from ..solvers.incremental import IncrementalState
+from ..solvers.families import FAMILIES, class_shares, response_range
+from ..solvers.fit import Fit
 from ..trained import Trained
 from ..uncertainty.heldout import HeldOut
-from .members import refitted
-from .stacking import choose
+from .candidate import Candidate
+from .folds import Fold, Standard, are_few, in_folds, sampled
+from .inputs import MANY_COLUMNS, preprocessings
+from .stacking import stack
+from .totals import balanced, for_all_rows
 
-_ROWS_FROM_DASK = 100_000
+_MANY_ROWS, _VERY_MANY_ROWS = 10_000, 100_000
+_ROWS_PER_EVENT = 20  # A row outside the commonest class tells about as much as this many of a regression.
 
 
-def _with_folds(known: Array, folds: Array, part: Rows) -> Rows:
-    """The rows in the folds that they had in the sample. Any fold will do for a row that was not in it."""
-    return replace(part, fold=folds[np.searchsorted(known, part.row_hashes).clip(max=len(known) - 1)])
+def _fold_counts(data: RowSet, standard: Standard, spec: Spec) -> tuple[int, int]:
+    """Into how many folds the rows are cut, and how many of those get members.
+
+    Few rows need every fold to judge a member. Of many, a small fold will do, and leaves more to train on.
+    """
+    rows = float(data.count)
+    if standard.family == "binomial":
+        rows *= min(1, _ROWS_PER_EVENT * (1 - class_shares(standard.mean).max()))
+    if rows >= _MANY_ROWS:
+        return 10, 1 if rows > _VERY_MANY_ROWS else 2
+    count = 6 if max(spec.level_counts) > DUMMY_LEVELS else 4  # Level means leave out two folds.
+    return count, count
 
 
-def self_tuned(
-    data: RowSet, spec: Spec, classes: tuple[Level, ...] | None, family: str | None, keep_state: bool = False
-) -> Trained:
-    """The calibrated model of these rows. With `keep_state`, it can go on to learn from more."""
-    require_memory(f"The self-tuning model on {data.inputs:,} inputs", 30_000 * data.inputs)
-    family = "binomial" if classes else family
-    sample = RowSample.of(data, data.count if isinstance(data, Rows) else _ROWS_FROM_DASK)
-    hold_out = HoldOut.of(sample.rows, spec.measured)
-    rows = hold_out.observations(sample.rows)
-    rows = replace(rows, X=dense(rows.X))
-    random = np.random.default_rng(current().with_replacement(2**31, 1))
-    arrays = rows.X, np.array(spec.level_counts), np.array(spec.is_date), rows.y, rows.row_weights
-    stack = choose(*arrays, hold_out.units(rows), family or "gaussian", rows.offset, random)
+def _chosen(data: RowSet, spec: Spec, family: str | None, hold_out: HoldOut) -> tuple[Predictor, HeldOut]:
+    """The stack of these rows, and its held-out scores."""
+    standard = Standard.of(data, family or "gaussian")
+    count, used = _fold_counts(data, standard, spec)
+    data = in_folds(data, hold_out, count, family == "binomial")
+    original = sampled(data, used, family == "binomial")
+    sample, rows = standard.apply(original), data.transform(partial(standard.apply, members=used))
+    sample = sample if are_few(data) else replace(sample, weights=original.weights)
+    labels = np.unique(np.asarray(sample.fold))[:used].tolist()
+    views = preprocessings(rows, sample, spec, labels, family in ("poisson", "gamma"))
 
-    members = stack.members
-    if not sample.is_complete:
-        order = np.argsort(rows.row_hashes)
-        everything = data.transform(partial(_with_folds, rows.row_hashes[order], stack.folds[order]))
-        members = refitted(members, everything, family_of(family))
-    elif stack.sample_rows < rows.count:
-        members = refitted(members, replace(rows, fold=stack.folds), family_of(family))
+    def folds(k: int) -> tuple[Fold, ...]:
+        made = {id(own): Fold.of(sample, FAMILIES[standard.family], labels[k], own) for own in set(views[k])}
+        return tuple(made[id(own)] for own in views[k])
 
-    fits = [member.as_fit(family) for member in members]
-    ends = None if family == "binomial" else response_range(family, rows)
-    model = Trained(Predictor(fits, stack.weights, "stacking", ends), spec, classes)
-    if hold_out.folds().count > 1:
-        seen = rows[stack.held_out_rows]
-        scores = (
-            stack.held_out_scores if seen.offset is None else stack.held_out_scores - seen.offset[:, None]
+    plain, linear, bent = map(list, zip(*ordered_map(folds, range(len(labels)), len(labels))))
+    random, is_complete = (
+        np.random.default_rng(current().with_replacement(2**31, 1)),
+        are_few(data),
+    )
+    chosen, places, scores = stack(plain, linear, bent, None if is_complete else rows, random)
+    # The folds' preprocessings differ only on training rows, so a prediction applies each kind once.
+    is_shared = spec.width <= MANY_COLUMNS
+    first = {own: own.for_new_rows() for own in views[0]}
+    for_new_rows = {
+        own: first[same] if is_shared else own.for_new_rows()
+        for view in views
+        for own, same in zip(view, views[0])
+    }
+
+    def as_fit(task: tuple[Candidate, int]) -> Fit:
+        candidate, member = task
+        fit = candidate.as_fit(
+            member, standard, for_new_rows[candidate.folds[member].preprocessing], is_complete
         )
-        calibration = model.calibrate(held_out := HeldOut(seen, scores, hold_out))
-        if calibration.class_shares is not None:  # The held-out rows are only some of them all.
-            shares = np.average(class_shares(rows.y), 0, rows.weights)
-            model.evidence.calibration = replace(calibration, class_shares=shares)
-        model.evidence.held_out = held_out if isinstance(data, Rows) else None
-    if keep_state:
-        model.evidence.state = IncrementalState.of(fits, data, 0.0, bool(classes))
+        return replace(fit, objective=replace(fit.objective, family=family))
+
+    fits = bent[0].each(as_fit, [(own, member) for own, _ in chosen for member in range(len(own.solvers))])
+    weights = np.array([share / len(own.solvers) for own, share in chosen for _ in own.solvers])
+    ends = (
+        None
+        if family == "binomial"
+        else data.total(lambda block: Range(*response_range(family, block)), 1).ends
+    )
+    return Predictor(fits, weights, "stacking", ends), HeldOut(
+        original[places], scores * standard.scale + standard.shift, hold_out
+    )
+
+
+def self_tuned(data: RowSet, spec: Spec, classes: tuple[Level, ...] | None, family: str | None) -> Trained:
+    """The calibrated model of these rows."""
+    family, hold_out, is_in_memory = (
+        "binomial" if classes else family,
+        HoldOut.of(data, spec.measured),
+        isinstance(data, Rows),
+    )
+    if are_few(data):
+        data = hold_out.observations(RowSample.of(data, data.count).rows)
+    predictor, held_out = _chosen(data, spec, family, hold_out)
+    if family in ("poisson", "gamma"):
+        predictor = balanced(predictor, data)
+    model = Trained(predictor, spec, classes)
+    if hold_out.folds().count > 1:
+        model.evidence.calibration = for_all_rows(model.calibrate(held_out), predictor, held_out, data)
+        model.evidence.held_out = held_out if is_in_memory else None
     return model
 
 

@@ -21,7 +21,8 @@ FOLDS = 10
 SAMPLED_ROWS = 5000
 _FEW_VALUES = 20  # A column with no more values than this can repeat by chance or by design.
 _CONTINUOUS_INPUTS = 3
-_MOST_OBSERVATIONS = 100_000
+_MOST_OBSERVATIONS = 30_000
+_MOST_COLUMNS = 200
 
 Kind = Literal["groups", "replicates", "rows"]
 
@@ -34,7 +35,11 @@ def _is_continuous(values: Array) -> bool:
 def _kind(distinct: Rows, measured: Array) -> Kind:
     if distinct.groups is not None:
         return "groups"
-    continuous = (j for j in measured if _is_continuous(dense(distinct.X[:, [j]])))
+    continuous = (
+        j
+        for j in measured[:: 1 + len(measured) // _MOST_COLUMNS]
+        if _is_continuous(dense(distinct.X[:, [j]]))
+    )
     return "replicates" if len(list(islice(continuous, _CONTINUOUS_INPUTS))) == _CONTINUOUS_INPUTS else "rows"
 
 
@@ -78,11 +83,16 @@ class HoldOut:
         """Whether a unit's rows differ in their inputs, so that leave-one-out formulas cannot hold it out."""
         return self.kind == "groups"
 
-    def keys(self, rows: Rows) -> Array:
-        """A pseudo-random 64-bit key for each row's unit."""
+    def keys(self, rows: Rows, first: int = 0) -> Array:
+        """A pseudo-random 64-bit key for each row's unit. `first` is the position of the first row."""
+        # A sample takes the lowest keys of positions, so those are mixed once more here.
         if rows.groups is not None:
             return mixed(rows.groups.view(np.uint64))
-        return rows.input_hashes if self.kind == "replicates" else position_keys(np.arange(rows.count))
+        return (
+            rows.input_hashes
+            if self.kind == "replicates"
+            else mixed(position_keys(first + np.arange(rows.count)))
+        )
 
     def units(self, rows: Rows) -> Array:
         """Number the units from 0, in an order that looks random."""
@@ -131,6 +141,6 @@ class Folds:
     def count(self) -> int:
         return len(self.edges) + 1
 
-    def __call__(self, rows: Rows) -> Array:
+    def __call__(self, rows: Rows, first: int = 0) -> Array:
         """Each row's fold."""
-        return np.searchsorted(self.edges, self.hold_out.keys(rows), "right")
+        return np.searchsorted(self.edges, self.hold_out.keys(rows, first), "right")

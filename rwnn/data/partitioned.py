@@ -33,6 +33,7 @@ from ..random import Stream
 Sum = TypeVar("Sum")
 # From a table, its weights and its groups: the rows, which rows they are, and any warnings.
 Coder = Callable[[Training, Table, object, object], tuple[Rows, Array | slice, list[str]]]
+Stored = tuple[int, Array, Array | None]  # A checksum of a partition's order, its y and its scores.
 
 _BRANCHES = 4
 _CACHED_BYTES = 256e6  # A design this small stays on the workers between passes.
@@ -140,12 +141,12 @@ def _fingerprint(rows: Rows) -> int:
     return zlib.crc32(np.column_stack([rows.y, rows.X[:, 0]]).tobytes())
 
 
-def _new_y(function: Callable[[Rows], Rows], source: Rows | None, stored: tuple[int, Array] | None) -> Any:
-    rows = _with_y(source, stored)
-    return source and (_fingerprint(source), _run(function, rows).y)
+def _new_y(function: Callable[[Rows], Rows], source: Rows | None, stored: Stored | None) -> Stored | None:
+    rows = _run(function, _with_y(source, stored))
+    return None if source is None else (_fingerprint(source), rows.y, rows.scores)
 
 
-def _with_y(source: Rows | None, stored: tuple[int, Array] | None) -> Rows | None:
+def _with_y(source: Rows | None, stored: Stored | None) -> Rows | None:
     """A partition's rows with the stored response, which must belong to the same order of rows."""
     if source is None or stored is None:
         return source
@@ -154,7 +155,7 @@ def _with_y(source: Rows | None, stored: tuple[int, Array] | None) -> Rows | Non
             "This fit needs each partition's rows in the same order on every pass, and after a shuffle or "
             "a merge they are not. Call persist() on the frame, or write it to Parquet first."
         )
-    return replace(source, y=stored[1])
+    return replace(source, y=stored[1], scores=stored[2])
 
 
 def _resampled(counts: Array, rows: Rows) -> Rows | None:
@@ -220,6 +221,13 @@ class PartitionedRows:
             [_task(partial(_resampled, own), part) for own, part in zip(counts, self.parts)]
         )
         return replace(drawn, sizes=[int(np.count_nonzero(own)) for own in counts])
+
+    def with_folds(self, fold_of: Callable[[Rows, int], Array]) -> PartitionedRows:
+        each = (
+            partial(Rows.with_folds, fold_of=fold_of, first=first)
+            for first in accumulate(self.sizes, initial=0)
+        )
+        return self._derived(list(map(_task, each, self.parts)))
 
     def folded(self, stream: Stream, folds: int) -> PartitionedRows:
         each = self._split(random_folds(stream, self.count, folds))

@@ -49,7 +49,7 @@ class RowSet(Protocol):
         """The sum of `function` of each part and its first row's position. Rows in memory are one part."""
 
     def transform(self, function: Callable[[Rows], Rows], *, keep: bool = False) -> RowSet:
-        """The rows that `function` makes of each part. With `keep`, it changes only y, which is stored."""
+        """The rows that `function` makes of each part. With `keep`, its y and scores are stored."""
 
     def bootstrap(self, stream: Stream) -> Array:
         """Draw what decides a resample with replacement. That is a count for every row."""
@@ -59,6 +59,9 @@ class RowSet(Protocol):
 
     def folded(self, stream: Stream, folds: int) -> RowSet:
         """The same rows, each in a random fold."""
+
+    def with_folds(self, fold_of: Callable[[Rows, int], Array]) -> RowSet:
+        """The same rows, in the folds that `fold_of` gives for each part and its first row's position."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +74,7 @@ class Rows:
     fold: Array | None = None
     groups: Array | None = None  # A key for each row's group, if the user gave groups.
     offset: Array | None = None
+    scores: Array | None = None  # (rows, members, targets): the linear predictors of a fit in stages, so far.
 
     @property
     def count(self) -> int:
@@ -154,6 +158,9 @@ class Rows:
     def folded(self, stream: Stream, folds: int) -> Rows:
         return self.in_folds(random_folds(stream, self.count, folds))
 
+    def with_folds(self, fold_of: Callable[[Rows, int], Array], first: int = 0) -> Rows:
+        return replace(self, fold=fold_of(self, first))
+
     def in_folds(self, fold: Array) -> Rows:
         """These rows with a fold each, and sorted by it."""
         rows = replace(self, fold=fold)
@@ -179,4 +186,4 @@ def joined(first: Rows, second: Rows) -> Rows:
 
     weights = both(first.row_weights, second.row_weights) if is_weighted else None
     groups, offset = both(first.groups, second.groups), both(first.offset, second.offset)
-    return Rows(X, np.vstack([first.y, second.y]), weights, None, groups, offset)
+    return Rows(X, np.vstack([first.y, second.y]), weights, both(first.fold, second.fold), groups, offset)

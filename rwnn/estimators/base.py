@@ -19,6 +19,7 @@ from .._utils.parallel import working
 from ..auto.tuned import self_tuned
 from ..control import given_settings
 from ..data.rows import Rows, joined
+from ..data.sample import RowSample
 from ..fitting import methods
 from ..fitting.incremental import extended
 from ..fitting.settings import Settings
@@ -31,9 +32,11 @@ from ..random import seeded
 from ..solvers.families import checked_response
 from ..solvers.incremental import KEPT_ROWS, IncrementalState
 from ..trained import Data, Evidence, Trained
+from ..uncertainty.weighted import effective_size
 from . import inputs
 
 _DEFAULT_NEURONS = 300
+_STREAMED_ROWS = 20_000  # A self-tuning model that starts with `partial_fit` chooses again on this many.
 _SHORT_ENSEMBLES = {"bag": "bagging", "boost": "boosting", "stack": "stacking"}
 
 
@@ -159,7 +162,13 @@ class NetworkEstimator(BaseEstimator):
         settings, method = self._settings(), self._method()
         with seeded(self._seed()), working(type(self).__name__, self.n_jobs):
             if self._tunes_itself:
-                return self_tuned(rows, spec, classes, settings.objective.family, keep_state=True)
+                model = self_tuned(rows, spec, classes, settings.objective.family)
+                size = _STREAMED_ROWS if expect_more else KEPT_ROWS
+                state = IncrementalState.of(model.predictor.fits, rows, 0.0, bool(classes), size)
+                model.evidence.state = replace(
+                    state, chosen_at=state.sample.counts, chosen_from=float(rows.count)
+                )
+                return model
             predictor = method.fit(settings._replace(expect_more=expect_more), rows, spec.measured)
             size = KEPT_ROWS if predictor.fits[0].summary is not None else max(KEPT_ROWS, rows.count)
             state = IncrementalState.of(predictor.fits, rows, settings.objective.lambda_, bool(classes), size)
@@ -209,8 +218,18 @@ class NetworkEstimator(BaseEstimator):
         if not rows.count:
             return self
         spec = replace(model.spec, rows_used=model.spec.rows_used + rows.count)
-        if predictor.is_self_tuned and state.sample.is_complete:  # The neurons can then be chosen again.
-            grown = self._fit_rows(joined(state.sample.rows, rows), spec, model.classes, True)
+        sample = state.sample + RowSample.of_batch(
+            rows, state.sample.size, bool(model.classes), state.sample.count
+        )
+        at_hand = joined(state.sample.expanded, rows)
+        effective = (
+            effective_size(at_hand.row_weights, np.arange(at_hand.count))
+            if not state.sample.is_complete
+            else at_hand.count
+        )
+        if predictor.is_self_tuned and _is_due(state, sample, effective):
+            grown = self._fit_rows(at_hand, spec, model.classes, False)
+            grown.evidence.state = IncrementalState(sample, (), 0.0, 0.0, sample.counts, float(effective))
         else:
             with working(type(self).__name__, self.n_jobs):
                 fits, state = extended(predictor.fits, state, rows, spec.measured)
@@ -224,6 +243,21 @@ class NetworkEstimator(BaseEstimator):
     def _design(self, X: Any) -> tuple[Trained, Matrix, Array | None]:
         check_is_fitted(self)
         return trained(self.model_), *inputs.coded(self, self.model_.spec, X)
+
+
+def _is_due(state: IncrementalState, sample: RowSample, effective: float) -> bool:
+    """Whether to choose the neurons again, now that the `sample` has grown and `effective` rows are at hand.
+
+    That is when a class is new. It is also when the rows of any class have doubled, unless so few were
+    kept that it would lose more than it gains.
+    """
+    before = state.sample.counts if state.chosen_at is None else state.chosen_at
+    has_doubled = (sample.counts >= np.maximum(2 * before, 1)).any() and 2 * effective >= state.chosen_from
+    return bool(
+        (state.sample.is_complete and state.sample.count < KEPT_ROWS)
+        or has_doubled
+        or sample.counts[before == 0].any()
+    )
 
 
 def _formula(responses: Sequence[str], spec: Spec) -> str:

@@ -118,8 +118,9 @@ def importance(model: Trained, newdata: object, y: object) -> pd.Series:
         sample, hold_out = model.sample(purpose)
         rows = sample.expanded
         columns = stored_columns(model.spec, model.data or Data(rows.X, rows.y), purpose)
-        # A refit would learn to read each row's own response from its level's target mean.
-        if max(model.spec.level_counts) <= DUMMY_LEVELS:
+        # A refit would learn to read each row's own response from its level's mean, or from products.
+        has_products = any(fit.network.products for fit in model.predictor.fits)
+        if max(model.spec.level_counts) <= DUMMY_LEVELS and not has_products:
             rows = replace(rows, fold=hold_out.folds()(rows))
             refits = list(zip(*member_refits(model.predictor, rows)))[:-1]
             predictors = [replace(model.predictor, fits=fits) for fits in refits]

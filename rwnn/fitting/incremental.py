@@ -12,9 +12,10 @@ from .._utils.parallel import ordered_map, threads_suit_members
 from ..data.holdout import HoldOut
 from ..data.rows import Rows, joined
 from ..data.sample import RowSample
+from ..network.preprocessing import Preprocessing
 from ..network.scaling import Scaling
 from ..solvers.fit import Fit
-from ..solvers.incremental import KEPT_ROWS, IncrementalState
+from ..solvers.incremental import IncrementalState
 from ..solvers.regression import own_pass
 from ..solvers.reweighting import reweighted, working_problem
 from ..solvers.summaries import QRFactor
@@ -48,7 +49,10 @@ def extended(
     threaded = threads_suit_members((batch.count + 10 * width) * width)
     objectives = [replace(fit.objective, dtype="float64") for fit in fits]
     is_searched = state.lambda_ is None
-    if not (state.summaries or old.is_complete):
+    # A refit on rows that chose the neurons would overfit, so a self-tuning model only ever adds the batch.
+    if not state.summaries and (
+        not old.is_complete or isinstance(fits[0].network.preprocessing, Preprocessing)
+    ):
         state = replace(state, summaries=tuple(_approximate_summary(fit, old.expanded) for fit in fits))
     if not state.summaries:
         rows = joined(old.rows, batch)
@@ -60,7 +64,7 @@ def extended(
 
         new = list(ordered_map(refitted, range(len(fits)), len(fits), threaded))
         return new, IncrementalState.of(new, rows, state.lambda_, by_class)
-    sample = old + RowSample.of_batch(batch, KEPT_ROWS, by_class, old.count)
+    sample = old + RowSample.of_batch(batch, old.size, by_class, old.count)
     hold_out = HoldOut.of_sample(sample, measured) if is_searched else None
 
     def updated(member: int) -> Fit:

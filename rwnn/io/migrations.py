@@ -27,6 +27,13 @@ _ADDED: dict[int, dict[str, dict[str, object]]] = {
         "Support": {"trend": 0.0},
     },
     4: {"RWNN": {"link_gain": 1.0}},
+    5: {
+        "RWNN": {"products": []},
+        "Preprocessing": {"projection": None},
+        "Calibration": {"columns": None},
+        "SubjectsCalibration": {"columns": None},
+        "IncrementalState": {"chosen_at": None, "chosen_from": 0.0},
+    },
 }
 # In version 4, a record that uses these fields became one of its own.
 _SET_APART = {

@@ -18,6 +18,7 @@ from ..formula.variable import Variable
 from ..model.objects import ERWNN, RWNN
 from ..model.parts import Bias, Combined, Weights
 from ..network.preprocessing import FactorEncoding, Preprocessing
+from ..network.ramps import Products
 from ..network.scaling import Scaling
 from ..solvers.incremental import IncrementalState
 from ..solvers.summaries import QRFactor
@@ -30,7 +31,7 @@ from .legacy import BentScaling, Fallback, SubjectsCalibration, Version1Calibrat
 from .schema import PICKLE_RECORDS, RECORDS
 
 # The class that each record is read into. It and its attributes have the names of the record and its fields.
-_MODEL = RWNN, ERWNN, Data, Bias, Weights, Combined, Scaling, Preprocessing, FactorEncoding
+_MODEL = RWNN, ERWNN, Data, Bias, Weights, Combined, Scaling, Preprocessing, FactorEncoding, Products
 _FORMULA = Spec, Variable, Column, Value, Apply, UserCall
 _EVIDENCE = Calibration, Intervals, Support, Probabilities, IncrementalState, RowSample, Rows, QRFactor
 _LEGACY = BentScaling, Version1Calibration, Fallback, SubjectsCalibration

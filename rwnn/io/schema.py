@@ -7,7 +7,7 @@ mapping. To change anything here, raise `VERSION` and add a step to `migrations.
 
 from __future__ import annotations
 
-VERSION = 4
+VERSION = 5
 
 _LEVELS = "[bool|int|float|str]"
 CALIBRATION = "Calibration|Version1Calibration|SubjectsCalibration|null"
@@ -37,6 +37,7 @@ RECORDS: dict[str, dict[str, str]] = {
         "parent": "RWNN|null",
         "feed_input": "bool",
         "link_gain": "float",
+        "products": "[Products]",
         "tuned": "bool",
         "family": "str|null",
         "penalty_scales": "array|null",
@@ -63,7 +64,8 @@ RECORDS: dict[str, dict[str, str]] = {
     "Combined": {"X": "bool", "W": "bool"},
     "Scaling": _arrays("center scale") | dict.fromkeys(("low", "high"), "array|null"),
     "Preprocessing": _arrays("columns periods median low high knee scale incomplete")
-    | {"factors": "[FactorEncoding]"},
+    | {"factors": "[FactorEncoding]", "projection": "array|null"},
+    "Products": {"first": "int"} | _arrays("ramps weights"),
     "FactorEncoding": {"column": "int"} | _arrays("ranks shares means"),
     "Calibration": {
         "error": "array",
@@ -72,6 +74,7 @@ RECORDS: dict[str, dict[str, str]] = {
         "to_probabilities": "Probabilities|null",
         "log_loss": "float|null",
         "class_shares": "array|null",
+        "columns": "array|null",
     },
     "Intervals": _arrays("columns fill sources knots slopes intercepts multipliers")
     | {"highest_level": "float", "floor": "float", "support": "Support"},
@@ -125,6 +128,8 @@ PICKLE_RECORDS: dict[str, dict[str, str]] = {
         "summaries": "[array|QRFactor]",
         "y_mean": "array|float",
         "lambda_": "float|null",
+        "chosen_at": "array|null",
+        "chosen_from": "float",
     },
     "RowSample": {"rows": "Rows", "positions": "array", "counts": "array", "size": "int"},
     "Rows": {

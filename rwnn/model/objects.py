@@ -13,7 +13,7 @@ from ..formula.values import Level
 from ..network.activations import ACTIVATIONS
 from ..network.layers import Layer, Network
 from ..network.preprocessing import Preprocessing
-from ..network.ramps import RAMPS
+from ..network.ramps import RAMPS, Products
 from ..network.scaling import Scaling
 from ..predictor import Predictor, StandIn
 from ..solvers.families import FAMILIES
@@ -79,6 +79,9 @@ class RWNN(Model):
         the previous layer.
     link_gain : float
         What divides the weights of the direct links in the penalty.
+    products : tuple
+        In a member of `auto_rwnn`, the weights of the products of its neurons with ramps. Their sums are the
+        output layer's last features.
 
     Examples
     --------
@@ -110,6 +113,7 @@ class RWNN(Model):
     tuned: bool = False
     feed_input: bool = False
     link_gain: float = 1.0
+    products: tuple[Products, ...] = ()
 
     def _predictor(self) -> Predictor:
         return Predictor([self._fit()], _ALONE)
@@ -135,7 +139,14 @@ class RWNN(Model):
                 raise checks.refusal("activation", layer.activation, f"one of {', '.join(ACTIVATIONS)}")
             incoming = layer.neurons + self.spec.width * self.feed_input
         return Network(
-            inputs, layers, self.combined.X, self.combined.W, self.scaling, self.feed_input, self.link_gain
+            inputs,
+            layers,
+            self.combined.X,
+            self.combined.W,
+            self.scaling,
+            self.feed_input,
+            self.link_gain,
+            self.products,
         )
 
     def _fit(self) -> Fit:
@@ -191,6 +202,7 @@ def network_fields(fit: Fit) -> dict[str, Any]:
         "r_compat": objective.r_compat,
         "scaling": network.preprocessing,
         "link_gain": network.link_gain,
+        "products": network.products,
         "offset": fit.coefficients[0] if is_estimated and has_offset else None,
         "bootstrap": fit.bootstrap,
         "feed_input": network.feed_input,

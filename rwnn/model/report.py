@@ -81,7 +81,9 @@ class Summary:
 
 
 def _layers(fit: Fit) -> str:
-    return _listing([f"{layer.neurons:,} {layer.activation}" for layer in fit.network.layers])
+    return _listing(
+        [f"{layer.neurons:,} {layer.activation}" for layer in fit.network.layers]
+    ) + " with products" * bool(fit.network.products)
 
 
 def _penalty(fits: Sequence[Fit]) -> str:
@@ -184,6 +186,7 @@ def coefficients(model: Trained) -> pd.DataFrame:
         names = ["(Intercept)", *model.spec.columns * network.combine_input]
         for depth, (layer, place) in enumerate(zip(network.layers, network.layer_features), 1):
             names += [f"h{depth}.{neuron + 1}" for neuron in range(layer.neurons if place else 0)]
+        names += [f"products.{k + 1}" for k in range(network.width - len(names))]
         table = pd.DataFrame(
             fit.estimated().coefficients, names, list(model.outputs[-fit.targets :]), copy=True
         )

@@ -15,7 +15,7 @@ from .._utils import Array, Matrix
 from ..data.rows import dense
 from .activations import activated_product
 from .preprocessing import Preprocessing
-from .ramps import RAMPS, RampLayer
+from .ramps import RAMPS, Products, RampLayer
 from .scaling import Scaling
 
 
@@ -52,11 +52,11 @@ class Layer:
         weights = np.ascontiguousarray(self.weights.T, out.dtype)
         activated_product(self.activation, weights, signal[int(not self.bias) :], out)
 
-    def apply(self, inputs: Array) -> Array:
-        """From (inputs, rows) to (neurons, rows), in the inputs' dtype."""
-        out = np.empty((self.neurons, inputs.shape[1]), inputs.dtype)
+    def apply(self, inputs: Array, out: Array | None = None) -> Array:
+        """From (inputs, rows) to (neurons, rows), in the inputs' dtype, and in `out` if that is given."""
+        out = np.empty((self.neurons, inputs.shape[1]), inputs.dtype) if out is None else out
         with np.errstate(all="ignore"):
-            self.forward(np.vstack([np.ones_like(inputs[:1]), inputs]), out)
+            self.forward(np.vstack([np.ones((1, inputs.shape[1]), inputs.dtype), inputs]), out)
         return out
 
 
@@ -67,7 +67,8 @@ class Network:
     The constant is always there, whether or not the output layer uses it. The inputs are there with
     `combine_input`. All layers are there with `combine_hidden`, and otherwise only the last. With
     `feed_input`, each later layer sees ``[1, inputs, previous layer]``. The inputs' output weights are
-    divided by `link_gain` before they are penalised.
+    divided by `link_gain` before they are penalised. Any `products` of the last layer's neurons add up
+    to one last feature for each target.
     """
 
     inputs: int
@@ -77,6 +78,7 @@ class Network:
     preprocessing: Scaling | Preprocessing | None = None
     feed_input: bool = False
     link_gain: float = 1.0
+    products: tuple[Products, ...] = ()
 
     @cached_property
     def direct_links(self) -> slice:
@@ -100,7 +102,8 @@ class Network:
     def width(self) -> int:
         """The number of features."""
         seen = self.layers if self.combine_hidden else self.layers[-1:]
-        return self.direct_links.stop + sum(layer.neurons for layer in seen)
+        sums = len(self.products[0].weights) if self.products else 0
+        return self.direct_links.stop + sum(layer.neurons for layer in seen) + sums
 
     @property
     def gains(self) -> Array:
@@ -117,7 +120,11 @@ class Network:
     def up_to(self, depth: int, combine_input: bool = False) -> Network:
         """The first `depth` layers, showing the last; and the inputs, if asked or if `depth` is 0."""
         return replace(
-            self, layers=self.layers[:depth], combine_input=combine_input or not depth, combine_hidden=False
+            self,
+            layers=self.layers[:depth],
+            combine_input=combine_input or not depth,
+            combine_hidden=False,
+            products=(),
         )
 
     def features(self, X: Matrix, extra: int = 0, dtype: type = np.float64) -> Array:
@@ -131,7 +138,7 @@ class Network:
             if self.preprocessing is None:
                 signal[1:] = dense(X).T
             elif isinstance(self.preprocessing, Preprocessing):
-                signal[1:] = self.preprocessing.apply(dense(X))
+                signal[1:] = self.preprocessing.apply(X)
             else:
                 self.preprocessing.apply(dense(X).T, signal[1:])
             for layer, place in zip(self.layers[:-1], self.layer_features):
@@ -146,8 +153,11 @@ class Network:
                 layer.forward(below, signal[carried:])
                 if place:
                     out[place] = signal[carried:]
-            for layer in self.layers[-1:]:
-                layer.forward(signal, out[self.width - layer.neurons : self.width])
+            for layer, place in zip(self.layers[-1:], self.layer_features[-1:]):
+                layer.forward(signal, out[place])
+            if self.products and place:
+                inputs = signal[1:].astype(np.float32)
+                out[place.stop : self.width] = sum(own.apply(inputs, out[place]) for own in self.products)
         return out
 
     def signals(self, X: Matrix) -> Iterator[Array]:

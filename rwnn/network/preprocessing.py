@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._utils import Array
+from .._utils import Array, Matrix
 from .._utils.moments import has_two_values
+from ..data.rows import dense
 from .scaling import MARGIN, is_rounding
 
 _PERIODS = (1.0, 7.0, 365.2425)  # A date also gives its time of day, weekday and season.
@@ -56,19 +57,22 @@ class Preprocessing:
     scale: Array
     incomplete: Array  # These columns of X get an indicator of missing values.
     factors: tuple[FactorEncoding, ...]
+    # (columns of X, 1 + directions): the values that fill gaps, then weights whose sums are further inputs.
+    projection: Array | None = None
 
     @property
     def outputs(self) -> int:
         """The number of inputs that the hidden layer gets."""
         encoded = sum(len(factor.shares) + factor.means.shape[2] for factor in self.factors)
-        return len(self.columns) + len(self.incomplete) + encoded
+        projected = 0 if self.projection is None else self.projection.shape[1] - 1
+        return len(self.columns) + len(self.incomplete) + encoded + projected
 
     def for_new_rows(self) -> Preprocessing:
         """Without the target means that only training rows use, and in float64 as a file holds it."""
         factors = tuple(replace(factor, means=factor.means[-1:].astype(float)) for factor in self.factors)
         return replace(self, factors=factors)
 
-    def apply(self, X: Array, folds: Array | None = None) -> Array:
+    def apply(self, X: Matrix, folds: Array | None = None) -> Array:
         """The inputs of the hidden layer, float32 (inputs, rows).
 
         Training rows must come with their `folds`, so that no row meets its own response in a target mean.
@@ -77,12 +81,25 @@ class Preprocessing:
         x[np.isnan(x)] = 0
         numeric = np.arcsinh((x / self.knee).astype(np.float32)) * (self.knee / self.scale)
         factors = [factor.apply(X, -1 if folds is None else folds) for factor in self.factors]
-        return np.vstack([numeric, np.isnan(X[:, self.incomplete]).T, *factors], dtype=np.float32)
+        gaps = np.isnan(dense(X[:, self.incomplete])).T
+        sums = (
+            []
+            if self.projection is None
+            else [(without_gaps(X, self.projection[:, 0]) @ self.projection[:, 1:]).T]
+        )
+        return np.vstack([numeric, gaps, *factors, *sums], dtype=np.float32)
 
 
-def fit_scalings(X: Array, levels: Array, is_date: Array) -> tuple[Preprocessing, Preprocessing]:
-    """Two scalings, as yet without factors: a linear one, and one that pulls in long tails."""
-    numeric, dates = np.flatnonzero(levels == 0), np.flatnonzero(is_date)
+def without_gaps(X: Matrix, fill: Array) -> Matrix:
+    """X with each column's `fill` in place of its missing values. A sparse X stays sparse."""
+    if isinstance(X, np.ndarray):
+        return np.where(np.isnan(X), fill, X)
+    return type(X)((np.where(np.isnan(X.data), fill[X.indices], X.data), X.indices, X.indptr), X.shape)
+
+
+def fit_scalings(X: Matrix, numeric: Array, is_date: Array) -> tuple[Preprocessing, Preprocessing]:
+    """Two scalings of the `numeric` columns, as yet without factors: linear, and with shorter tails."""
+    dates = numeric[is_date[numeric]]
     columns = np.r_[numeric, np.repeat(dates, len(_PERIODS))]
     periods = np.r_[np.zeros(len(numeric)), np.tile(_PERIODS, len(dates))]
     x = _values(X, columns, periods)
@@ -94,7 +111,7 @@ def fit_scalings(X: Array, levels: Array, is_date: Array) -> tuple[Preprocessing
     low, high = x.min(axis=1, keepdims=True), x.max(axis=1, keepdims=True)
     span, margin = np.where(high > low, high - low, 1), MARGIN * (high - low)
     is_binary = has_two_values(x)[:, None]
-    incomplete = numeric[np.isnan(X[:, numeric]).any(axis=0)]
+    incomplete = numeric[np.isnan(dense(X[:, numeric])).any(axis=0)]
 
     def scaling(knee: Array) -> Preprocessing:
         # The floors keep a rare value from being blown up.
@@ -110,43 +127,38 @@ def fit_scalings(X: Array, levels: Array, is_date: Array) -> tuple[Preprocessing
     return scaling(1e4 * span), scaling(np.where(is_binary, 1e4 * span, _KNEE * deviation))
 
 
-def fit_factor(
-    X: Array, column: int, levels: int, targets: Array, weights: Array, folds: Array
-) -> list[FactorEncoding]:
-    """One encoding for each fold that a member may hold out.
+def level_totals(codes: Array, levels: int, folds: Array, count: int, values: Array) -> Array:
+    """The sums of `values`, (kinds, rows), in each of `count` folds and each slot: (kinds, folds, slots)."""
+    cells = folds * (levels + 2) + _slots(codes, levels)
+    return np.array([np.bincount(cells, own, count * (levels + 2)).reshape(count, -1) for own in values])
 
-    A training row's means leave out that fold as well as its own. Otherwise the difference between a level's
-    means would tell the held-out responses. `targets` are (directions, rows), with mean 0 and variance 1, and
-    `weights` have mean 1.
+
+def fit_factor(column: int, totals: Array, held_out: int) -> FactorEncoding:
+    """The encoding for a member that holds out one fold.
+
+    `totals` are those of the weights, which have mean 1, then of some targets with mean 0, and then of their
+    squares. A training row's means leave out the held-out fold as well as its own. Otherwise the difference
+    between a level's means would tell the held-out responses.
     """
-    slots, size, n_folds = _slots(X[:, column], levels), levels + 2, folds.max() + 1
-
-    # (held-out fold, row's fold or last a new row, source fold): whether the source's rows are used.
-    others = 1 - np.eye(n_folds + 1, n_folds)
-    sources = others[:-1, None] * others
-    sources[:, -1] = 1
-
-    def totals(values: Array) -> Array:
-        return sources @ np.bincount(folds * size + slots, values, n_folds * size).reshape(n_folds, size)
-
-    counts = totals(weights)
-    count = counts[0, -1]
+    # Whether the rows of each fold, or last a new row, may use those of each other fold.
+    sources = 1 - np.eye(totals.shape[1] + 1, totals.shape[1])
+    sources[:-1, held_out] = 0
+    counts, (sums, squares) = sources @ totals[0], np.split(sources @ totals[1:], 2)
+    count, rows = counts[-1], counts[-1].sum()
     order, seen = np.argsort(-count, kind="stable"), np.count_nonzero(count)
-    ranks, shares = np.where(count > 0, np.argsort(order), -1), count[order] / len(X)
+    ranks, shares = np.where(count > 0, np.argsort(order), -1), count[order] / rows
     if seen <= DUMMY_LEVELS:
-        dummies, means = seen if seen > 2 else 1, np.zeros((*counts.shape, 0), np.float32)
-    else:
-        dummies = int(np.clip(np.count_nonzero(count >= _MIN_LEVEL_ROWS), 1, _MAX_DUMMIES))
-        means = np.zeros((*counts.shape, len(targets) + 1), np.float32)
-        means[..., -1] = (np.log1p(count) - np.log1p(count) @ count / len(X)) * (count > 0) / 2
-        for direction, target in enumerate(targets):
-            # A one-way analysis of variance gives the shrinkage of a random effect, in rows.
-            sums = totals(weights * target)
-            explained = (sums[0, -1] ** 2 / np.maximum(count, 1e-9)).sum()
-            within = (len(X) - explained) / max(len(X) - seen, 1)
-            between = max((explained - seen * within) / len(X), 1e-3)
-            means[..., direction] = 2 * sums / (counts + np.clip(within / between, 1e-6, 100))
-    return [FactorEncoding(column, ranks, shares[:dummies], table) for table in means]
+        return FactorEncoding(column, ranks, shares[: seen if seen > 2 else 1], np.zeros((*counts.shape, 0)))
+    # A one-way analysis of variance gives the shrinkage of a random effect, in rows.
+    explained = (sums[:, -1] ** 2 / np.maximum(count, 1e-9)).sum(axis=1)
+    within = (squares[:, -1].sum(axis=1) - explained) / max(rows - seen, 1)
+    shrinkage = np.clip(within / np.maximum((explained - seen * within) / rows, 1e-3), 1e-6, 100)
+    sizes = (np.log1p(count) - np.log1p(count) @ count / rows) * (count > 0) / 2
+    means = np.dstack(
+        [*(2 * sums / (counts + shrinkage[:, None, None])), np.broadcast_to(sizes, counts.shape)]
+    )
+    dummies = int(np.clip(np.count_nonzero(count >= _MIN_LEVEL_ROWS), 1, _MAX_DUMMIES))
+    return FactorEncoding(column, ranks, shares[:dummies], means.astype(np.float32))
 
 
 def _slots(codes: Array, levels: int) -> Array:
@@ -155,7 +167,7 @@ def _slots(codes: Array, levels: int) -> Array:
     ).astype(np.intp)
 
 
-def _values(X: Array, columns: Array, periods: Array) -> Array:
-    values, is_periodic = X.T[columns], periods > 0
+def _values(X: Matrix, columns: Array, periods: Array) -> Array:
+    values, is_periodic = dense(X[:, columns]).T, periods > 0
     values[is_periodic] %= periods[is_periodic, None]
     return values

@@ -10,7 +10,7 @@ from .._utils import Array
 from ..data.hashing import hashes
 
 RAMPS = "ramps"  # The activation that a model records for such a layer.
-_STRIP_ROWS = 256  # The ramps of this many rows stay in the cache.
+_STRIP_ROWS = 512  # The ramps of this many rows stay in the cache.
 
 
 @dataclass(frozen=True)
@@ -25,11 +25,15 @@ class RampLayer:
     ends: Array  # (ramps,)
     products: Array  # (neurons, depth): each neuron's ramps, padded with -1
 
+    @property
+    def neurons(self) -> int:
+        return len(self.products)
+
     def ramps(self, inputs: Array) -> Array:
         """From (inputs, rows) to (ramps, rows)."""
         values = inputs[self.inputs]
         values -= self.starts[:, None]
-        values /= (self.ends - self.starts)[:, None]
+        values *= 1 / (self.ends - self.starts)[:, None]
         return values.clip(0, 1, out=values)
 
     def apply(self, inputs: Array, out: Array | None = None) -> Array:
@@ -60,3 +64,29 @@ class RampLayer:
         products = np.where(table[numbers, 0] < 0, -1, numbers).reshape(weights.shape[1], -1)
         starts, ends = table[:, 1:].T.astype(np.float32)
         return RampLayer(table[:, 0].astype(np.intp), starts, ends, products)
+
+
+def bilinear(weights: Array, neurons: Array, ramps: Array) -> Array:
+    """Each row's ``ramps' weights neurons``, (targets, rows), for `weights` of (targets, ramps, neurons)."""
+    combined = (weights.reshape(-1, len(neurons)) @ neurons).reshape(len(weights), *ramps.shape)
+    return np.einsum("tkr,kr->tr", combined, ramps)
+
+
+@dataclass(frozen=True, eq=False)
+class Products:
+    """The weighted sum of all products of some ramps with a constant and a run of neurons. None is formed."""
+
+    first: int  # The position of the run's first neuron in its layer.
+    ramps: Array  # (3, ramps): each one's input, start and end
+    weights: Array  # (targets, ramps, 1 + neurons)
+
+    def apply(self, inputs: Array, neurons: Array) -> Array:
+        """From (inputs, rows) and the whole layer's (neurons, rows) to (targets, rows)."""
+        weights, (starts, ends) = (
+            self.weights.astype(np.float32, copy=False),
+            self.ramps[1:].astype(np.float32),
+        )
+        ramps = RampLayer(self.ramps[0].astype(np.intp), starts, ends, self.ramps[:0]).ramps(inputs)
+        run = np.empty((weights.shape[2], inputs.shape[1]), np.float32)
+        run[0], run[1:] = 1, neurons[self.first : self.first + len(run) - 1]
+        return bilinear(weights, run, ramps)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._utils import Array
-from .._utils.moments import Moments
+from .._utils.moments import Moments, Range
 from ..data.rows import Rows, RowSet, dense
 
 OVERFLOW = (
@@ -46,20 +46,11 @@ class Scaling:
         """The same scaling, with a range that takes in these further training rows."""
         if self.low is None or self.high is None:
             return self
-        ends = rows.total(_summarised, rows.inputs)[1] + _Range(self.low, self.high)
+        ends = rows.total(_summarised, rows.inputs)[1] + Range(self.low, self.high)
         return replace(self, low=ends.low, high=ends.high)
 
 
-@dataclass(frozen=True, eq=False)
-class _Range:
-    low: Array
-    high: Array
-
-    def __add__(self, other: _Range) -> _Range:
-        return _Range(np.minimum(self.low, other.low), np.maximum(self.high, other.high))
-
-
-def _summarised(block: Rows) -> tuple[Moments, _Range]:
+def _summarised(block: Rows) -> tuple[Moments, Range]:
     """The weighted moments and the range of each of a block's inputs."""
     columns, weights = dense(block.X).T, block.row_weights
     first, weight = columns[:, 0], float(weights.sum())
@@ -69,7 +60,7 @@ def _summarised(block: Rows) -> tuple[Moments, _Range]:
         weighted = shifted if block.weights is None else shifted * weights
         mean, squares = weighted.sum(axis=1) / weight, np.einsum("ij,ij->i", shifted, weighted)
         moments = Moments(weight, first + mean, np.maximum(squares - weight * mean**2, 0))
-        return moments, _Range(first + shifted.min(axis=1), first + shifted.max(axis=1))
+        return moments, Range(first + shifted.min(axis=1), first + shifted.max(axis=1))
 
 
 def is_rounding(low: Array, high: Array, has_two_values: Array) -> Array:

@@ -29,10 +29,6 @@ class Family:
     allows: Callable[[Array], Array]
     allowed: str
 
-    def constant(self, y: Array, weights: Array, offset: Array) -> Array:
-        """About the best constant linear predictor, (targets,), which is where an iteration starts."""
-        return self.link(np.average(y, 0, weights)[None])[0] - np.average(offset, 0, weights)
-
     def working(self, rows: Rows, scores: Array) -> Rows:
         """The weighted least-squares problem of one Fisher scoring step, from scores without the offset."""
         weights, residuals = self.scoring(rows.y, self.mean(with_offset(scores, rows.offset)))

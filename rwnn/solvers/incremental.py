@@ -26,6 +26,9 @@ class IncrementalState:
     summaries: tuple[Array | QRFactor, ...]
     y_mean: Array | float  # What the summaries have taken off y.
     lambda_: float | None  # As it was asked for; None is "auto".
+    # When a self-tuning model last chose its neurons: the rows of each class so far, and how many it had.
+    chosen_at: Array | None = None
+    chosen_from: float = 0.0
 
     @staticmethod
     def of(

@@ -16,20 +16,26 @@ from ..solvers.families import class_shares, family_of, with_offset
 from .heldout import HeldOut
 from .intervals import Intervals, fit_intervals
 from .probabilities import Probabilities, fit_probabilities
+from .weighted import are_positions
 
 # A lambda that was chosen on these rows flatters them, by about as much as this many rows would.
 _OPTIMISM = 3
+_MOST_COLUMNS = 1000
 _MOST_ROWS = 50_000
 _MOST_VALUES = 40_000_000
 
 
+def row_errors(predictions: Array, y: Array, are_classes: bool) -> Array:
+    """Each row's squared errors, (rows, responses), or whether it is misclassified, (rows, 1)."""
+    if are_classes:
+        return (class_shares(predictions).argmax(axis=1) != class_shares(y).argmax(axis=1))[:, None]
+    with np.errstate(over="ignore"):
+        return (y - predictions) ** 2
+
+
 def error_of(predictions: Array, y: Array, weights: Array | None, are_classes: bool) -> Array:
     """The RMSE of each response, or the share of rows that are misclassified, as an array of one."""
-    if are_classes:
-        is_wrong = class_shares(predictions).argmax(axis=1) != class_shares(y).argmax(axis=1)
-        return np.average(is_wrong[:, None], axis=0, weights=weights)
-    with np.errstate(over="ignore"):
-        return np.sqrt(np.average((y - predictions) ** 2, axis=0, weights=weights))
+    return np.average(row_errors(predictions, y, are_classes), 0, weights) ** (1 if are_classes else 0.5)
 
 
 def log_losses(probabilities: Array, y: Array) -> Array:
@@ -56,17 +62,23 @@ class Calibration:
     to_probabilities: Probabilities | None = None
     log_loss: float | None = None
     class_shares: Array | None = None
+    columns: Array | None = None  # Of very many columns, those that the intervals and probabilities see.
+
+    def _seen(self, X: Matrix) -> Array:
+        return dense(X if self.columns is None else X[:, self.columns])
 
     def bounds(self, X: Matrix, fit: Array, level: float) -> tuple[Array, Array]:
         """The lower and upper bounds around the predictions `fit`, all (rows, responses)."""
 
         def of_block(block: slice) -> Array:
-            inputs = dense(X[block])
+            inputs = self._seen(X[block])
             return np.transpose(
                 [own.bounds(inputs, f, level) for own, f in zip(self.intervals, fit[block].T)]
             )
 
-        both = fill_blocks(np.empty((len(fit), 2, fit.shape[1])), of_block, 20 + X.shape[1] // 20)
+        both = fill_blocks(
+            np.empty((len(fit), 2, fit.shape[1])), of_block, 20 + min(X.shape[1], _MOST_COLUMNS) // 20
+        )
         return both[:, 0], both[:, 1]
 
     def probabilities(self, X: Matrix, scores: Array) -> Array:
@@ -74,11 +86,16 @@ class Calibration:
         mapping, scores = self.to_probabilities, _for_each_class(scores)
         if mapping is None:
             return family_of("binomial").mean(scores)
-        width = 10 * scores.shape[1] + X.shape[1] // 20
-        return fill_blocks(np.empty(scores.shape), lambda b: mapping.predict(dense(X[b]), scores[b]), width)
+        width = 10 * scores.shape[1] + min(X.shape[1], _MOST_COLUMNS) // 20
+        return fill_blocks(
+            np.empty(scores.shape), lambda b: mapping.predict(self._seen(X[b]), scores[b]), width
+        )
 
     def is_consistent(self, inputs: int, outputs: int, are_classes: bool) -> bool:
         """Whether this fits a model of these sizes."""
+        if self.columns is not None and not are_positions(self.columns, inputs):
+            return False
+        inputs = inputs if self.columns is None else len(self.columns)
         if (
             not self.error.shape
             == getattr(self.training_error, "shape", ())
@@ -106,18 +123,24 @@ def calibrate(predictor: Predictor, scored: HeldOut, is_code: Array, are_classes
     scores = with_offset(scored.scores, rows.offset)
     means = family.mean(scores), predictor.means(rows.X, rows.offset)
     error, training_error = (error_of(own, rows.y, rows.weights, has_labels) for own in means)
-    sample = RowSample.of(rows, min(_MOST_ROWS, _MOST_VALUES // rows.inputs + 100), has_labels)
+    sample = RowSample.of(rows, min(_MOST_ROWS, _MOST_VALUES // min(rows.inputs, _MOST_COLUMNS)), has_labels)
     rows, scores = sample.expanded, scores[sample.positions]
-    X, weights, units = dense(rows.X), rows.row_weights, scored.hold_out.units(rows)
+    columns, weights, units = None, rows.row_weights, scored.hold_out.units(rows)
+    if rows.inputs > _MOST_COLUMNS:  # The fullest columns are taken, since sparse ones have to be made dense.
+        columns = np.sort(np.argsort(-np.ravel((rows.X != 0).sum(axis=0)), kind="stable")[:_MOST_COLUMNS])
+    result = Calibration(error, training_error, columns=columns)
+    X, is_code = result._seen(rows.X), result._seen(is_code[None])[0]
     optimism = _OPTIMISM * predictor.fits[0].objective.tuned
     responses = () if are_classes else zip(family.mean(scores).T, rows.y.T)
     intervals = tuple(fit_intervals(X, is_code, fit, y, weights, units, optimism) for fit, y in responses)
     if not has_labels:
-        return Calibration(error, training_error, intervals)
+        return replace(result, intervals=intervals)
     shares, mapping = class_shares(rows.y), None
     # One binomial network gives its own probabilities, as glm does. A stack's mean logit needs calibrating.
     if not is_binomial or predictor.method:
         mapping = fit_probabilities(X, is_code, _for_each_class(scores), shares, weights, units, is_binomial)
-    result = Calibration(error, training_error, intervals, mapping, None, np.average(shares, 0, weights))
-    losses = log_losses(result.probabilities(X, scores), rows.y)
+    result = Calibration(
+        error, training_error, intervals, mapping, None, np.average(shares, 0, weights), columns
+    )
+    losses = log_losses(result.probabilities(rows.X, scores), rows.y)
     return replace(result, log_loss=float(np.average(losses, weights=weights)))

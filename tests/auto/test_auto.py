@@ -8,7 +8,7 @@ from sklearn.inspection import partial_dependence
 from sklearn.metrics import mean_poisson_deviance
 
 import rwnn as rw
-from rwnn.network.preprocessing import fit_factor, fit_scalings
+from rwnn.network.preprocessing import fit_factor, fit_scalings, level_totals
 
 from ..support import noisy, rmse
 
@@ -48,15 +48,6 @@ def test_the_estimator_and_dask_give_the_same_model_on_any_number_of_threads():
     np.testing.assert_allclose(lazy.predict(TEST), MODEL.predict(TEST), atol=1e-6)
     effect = partial_dependence(estimator, X[:200], ["a"], grid_resolution=2)["average"][0]
     assert effect[1] - effect[0] == pytest.approx(1, abs=0.3)
-
-
-def test_rows_beyond_the_sample_improve_the_output_layers(monkeypatch):
-    monkeypatch.setattr("rwnn.auto.tuned._ROWS_FROM_DASK", 500)
-    frame = dd.from_pandas(messy(5000, 2), 2)
-    refitted = rw.auto_rwnn("y ~ .", frame, seed=1)
-    monkeypatch.setattr("rwnn.auto.tuned.refitted", lambda members, *_: members)
-    sample_only = rw.auto_rwnn("y ~ .", frame, seed=1)
-    assert rmse(refitted.predict(TEST), TEST.y) < 0.95 * rmse(sample_only.predict(TEST), TEST.y)
 
 
 def test_a_factor_of_noise_with_many_levels_fools_nothing():
@@ -105,16 +96,17 @@ def test_a_training_rows_level_means_know_neither_its_own_fold_nor_the_held_out_
     for level in range(20):  # This moves response between folds 0 and 1, and keeps each level's total.
         swapped[np.argmax((X[:, 0] == level) & (folds == 0))] += 1
         swapped[np.argmax((X[:, 0] == level) & (folds == 1))] -= 1
-    before, after = (
-        fit_factor(X, 0, 20, own[None], np.ones(600), folds)[0].apply(X, folds) for own in (y, swapped)
+    totals = (
+        level_totals(X[:, 0], 20, folds, 4, np.array([np.ones(600), own, y**2])) for own in (y, swapped)
     )
+    before, after = (fit_factor(0, own, 0).apply(X, folds) for own in totals)
     np.testing.assert_allclose(before[:, folds == 1], after[:, folds == 1], atol=1e-6)
     assert not np.allclose(before[:, folds == 2], after[:, folds == 2], atol=1e-3)
 
 
 def test_long_tails_are_pulled_in_for_some_members():
     X = np.random.default_rng(0).lognormal(0, 2, (2000, 1))
-    linear, bent = (own.apply(X)[0] for own in fit_scalings(X, np.zeros(1), np.zeros(1, bool)))
+    linear, bent = (own.apply(X)[0] for own in fit_scalings(X, np.arange(1), np.zeros(1, bool)))
     assert np.ptp(np.percentile(bent, [25, 75])) > 5 * np.ptp(np.percentile(linear, [25, 75]))
 
 

@@ -15,6 +15,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 import rwnn as rw
+from rwnn.network.ramps import Products
 
 from ..support import ROOT, noisy
 
@@ -98,6 +99,16 @@ def added_in_version_4():
     return {"linked": rw.rwnn("y ~ b + c", FRAME, 4, seed=1)}
 
 
+def added_in_version_5():
+    """A model with products. Its rows are too few for them, so they are put in by hand."""
+    model = rw.auto_rwnn("y ~ b + c", FRAME, seed=1)
+    member, random = model.models[0], np.random.default_rng(0)
+    products = (Products(0, np.array([[0, 1], [-1, 1], [1, 0.0]]), random.normal(size=(1, 2, 4))),)
+    weights = dataclasses.replace(member.weights, beta=np.vstack([member.weights.beta, [1]]))
+    member = dataclasses.replace(member, products=products, weights=weights)
+    return {"products": dataclasses.replace(model, models=(member,), weights=np.ones(1))}
+
+
 @pytest.mark.parametrize(
     ("version", "name"),
     [
@@ -105,6 +116,7 @@ def added_in_version_4():
         ("v3", "bounded"),
         ("v3", "fallback"),
         ("v4", "linked"),
+        ("v5", "products"),
     ],
 )
 def test_later_files_and_pickles_open_whole(version, name):

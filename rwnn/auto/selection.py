@@ -15,12 +15,13 @@ import numpy as np
 from .._utils import Array
 from ..network.ramps import RampLayer
 from ..solvers.families import FAMILIES
-from .newton import Candidate, Fold, Newton
+from .candidate import Candidate
+from .folds import Fold
+from .newton import Newton
 
 Ramp: TypeAlias = tuple[int, int]  # These are the knots at its start and its end.
 Product: TypeAlias = tuple[Ramp, ...]
 
-_MAX_NEURONS = 600
 _MIN_BATCH = 32
 _GROWTH = 0.5  # A round adds this share of the neurons that there are.
 _MAX_DEPTH = 5
@@ -29,8 +30,9 @@ _RAMPS = 16  # This many are drawn for each input in each round.
 _WIDTHS = (0.01, 0.03, 0.1, 0.3, 0.6)  # A ramp rises over these shares of the rows.
 _GRID = 256  # Knots lie at this many quantiles of each input.
 _CHILDREN = 3  # A parent has at most this many in one round.
-_NOISE = 0.8  # A log-normal factor of this spread on each gain makes the members differ.
-_SCORING_ROWS = 4000
+# A log-normal factor on each gain makes the members differ. Its spread is this over the root of the rows.
+_NOISE, _MOST_NOISE = 40, 0.8
+_SCORING_ROWS = 16_000
 _CURVATURE_ROWS = 1000
 _DIRECTIONS = 3  # Many targets' residuals are projected on this many directions.
 _MIN_GAIN = 0.002  # This relative fall in held-out loss counts as progress.
@@ -49,7 +51,7 @@ class _Knots:
 
     @classmethod
     def of(cls, inputs: Array, chosen: Array) -> _Knots:
-        grid = np.sort(inputs[chosen, :_SCORING_ROWS], axis=1)
+        grid = np.sort(inputs[chosen, : 16 * _GRID], axis=1)
         grid = grid[:, np.linspace(0, grid.shape[1] - 1, _GRID).round().astype(int)]
         grid[:, 0], grid[:, -1] = inputs.min(axis=1)[chosen], inputs.max(axis=1)[chosen]
         is_new = np.diff(grid, axis=1, prepend=-np.inf) > 0
@@ -80,8 +82,8 @@ class _Knots:
 class _Grower:
     """The neurons of one fold."""
 
-    def __init__(self, inputs: Array, fold: Fold, capacity: int, random: np.random.Generator) -> None:
-        self.inputs, self.random, self.capacity = inputs, random, capacity
+    def __init__(self, fold: Fold, capacity: int, random: np.random.Generator) -> None:
+        self.inputs, self.random, self.capacity = fold.inputs, random, capacity
         self.solver = Newton(fold, capacity)
         self.products: list[Product] = []
         varying = np.flatnonzero(np.ptp(self.inputs, axis=1) > 0)
@@ -94,7 +96,8 @@ class _Grower:
         count = min(max(_MIN_BATCH, int(_GROWTH * len(self.products))), self.capacity - len(self.products))
         parents, ramps = self._parents(count), self.knots.draw(self.random)
         gains, shares = self._gains(parents, ramps, lambda_)
-        gains *= np.exp(_NOISE * self.random.standard_normal(gains.shape, np.float32))
+        noise = min(_NOISE / min(self.solver.fold.train, _SCORING_ROWS) ** 0.5, _MOST_NOISE)
+        gains *= np.exp(noise * self.random.standard_normal(gains.shape, np.float32))
         # Ramps on one input are much alike, so a parent takes only the best of them.
         edges = np.flatnonzero(np.diff(self.knots.inputs[ramps[:, 0]], prepend=-1, append=-1))
         best = np.maximum.reduceat(gains, edges[:-1], axis=1)
@@ -110,7 +113,7 @@ class _Grower:
             products[tuple(sorted((*parents[parent], smaller_side)))] = None
         new = list(products)[len(self.products) :]
         self.products += new
-        self.solver.add(self.knots.layer(new).apply(self.inputs))
+        self.solver.add(self.knots.layer(new))
 
     def _parents(self, count: int) -> list[Product]:
         """The constant, and neurons drawn by their effect, some with a ramp dropped or reversed."""
@@ -134,8 +137,8 @@ class _Grower:
         lambda). Both results are (parents, ramps). The denominator is less noisy, and takes fewer rows.
         """
         residuals, curvature = self.solver.derivatives()
-        count = min(self.solver.train, _SCORING_ROWS)
-        first = self.random.integers(self.solver.train - count + 1)
+        count = min(self.solver.fold.train, _SCORING_ROWS)
+        first = self.random.integers(self.solver.fold.train - count + 1)
         rows, few = slice(first, first + count), slice(_CURVATURE_ROWS)
         starts, ends = self.knots.values[ramps.T]
         R = RampLayer(self.knots.inputs[ramps[:, 0]], starts, ends, ramps[:0]).ramps(self.inputs[:, rows])
@@ -160,23 +163,26 @@ class _Grower:
 
     def _relevance(self) -> Array:
         """How well each input, or its distance from its mean, correlates with the training residuals."""
-        residuals, x = self._directions(self.solver.derivatives()[0]), self.inputs[:, : self.solver.train]
+        residuals, x = (
+            self._directions(self.solver.derivatives()[0]),
+            self.inputs[:, : self.solver.fold.train],
+        )
         shapes = x, np.abs(x - x.mean(axis=1, keepdims=True))
         return np.max([((s @ residuals.T) ** 2).sum(axis=1) / (s.var(axis=1) + 1e-9) for s in shapes], axis=0)
 
 
-def grow_sparse(inputs: list[Array], folds: list[Fold], random: np.random.Generator) -> Candidate:
-    """Grow one network on each fold until the held-out loss stops falling. `inputs` holds each fold's."""
+def select_neurons(
+    folds: list[Fold], most: int, random: np.random.Generator, start: float | None = None
+) -> Candidate:
+    """Grow a network on each fold until the held-out loss stops falling. Lambda may have a `start`."""
     targets, rows = folds[0].Y.shape
     # Many classes need more neurons, and all share one Gram matrix.
-    capacity = int(np.clip(rows / 4, 100, _MAX_NEURONS * np.clip(targets / 3, 1, 6) ** 0.5))
+    capacity = int(np.clip(rows / 4, 100, most * (1 if start else np.clip(targets / 3, 1, 6) ** 0.5)))
     seeds = random.integers(2**63, size=len(folds))
-    growers = [
-        _Grower(x, fold, capacity, np.random.default_rng(seed)) for x, fold, seed in zip(inputs, folds, seeds)
-    ]
+    growers = [_Grower(fold, capacity, np.random.default_rng(seed)) for fold, seed in zip(folds, seeds)]
     solvers = [grower.solver for grower in growers]
     unit = float(solvers[0].derivatives()[1].mean())
-    lambda_, best, least, stalls = _FIRST_LAMBDA * unit, None, np.inf, 0
+    lambda_, best, least, stalls = start or _FIRST_LAMBDA * unit, None, np.inf, 0
 
     def grow(grower: _Grower) -> Array:
         grower.grow(lambda_)
