@@ -144,9 +144,19 @@ class Value:
         return np.array([*codes, UNSEEN, -1])[coded.data]
 
     def known_codes(self, levels: Sequence[Level]) -> Array:
-        """Return codes into the training levels. Any other value is an error, and never the baseline."""
+        """Return codes into the training levels. Any other value is an error, and never the baseline.
+
+        Text that differs from exactly one level only in case or outer spaces is that level.
+        """
         codes = self.codes_in(levels)
         unseen = np.flatnonzero((codes < 0) & ~self.missing)
+        if len(unseen) and self.is_coded:
+            spellings = Counter(map(_spelling, levels))
+            position = {_spelling(own): k for k, own in enumerate(levels) if spellings[_spelling(own)] == 1}
+            near = self.per_level([position.get(_spelling(own), -1) for own in self.levels], -1)
+            codes = codes.copy()
+            codes[unseen] = near[unseen]
+            unseen = unseen[near[unseen] < 0]
         if len(unseen) and not _unseen_is_missing.get():
             known = ", ".join(map(repr, levels[:10])) + ", ..." * (len(levels) > 10)
             value = self[unseen[:1]].present()[0]
@@ -197,6 +207,10 @@ def level_text(level: Level) -> str:
     if isinstance(level, bool):
         return str(level).upper()
     return str(level) if isinstance(level, int) else number_text(level)
+
+
+def _spelling(level: Level) -> str:
+    return level_text(level).strip().casefold()
 
 
 def sorted_levels(levels: Iterable[Level]) -> tuple[Level, ...]:

@@ -132,7 +132,10 @@ def calibrate(predictor: Predictor, scored: HeldOut, is_code: Array, are_classes
     X, is_code = result._seen(rows.X), result._seen(is_code[None])[0]
     optimism = _OPTIMISM * predictor.fits[0].objective.tuned
     responses = () if are_classes else zip(family.mean(scores).T, rows.y.T)
-    intervals = tuple(fit_intervals(X, is_code, fit, y, weights, units, optimism) for fit, y in responses)
+    intervals = tuple(
+        fit_intervals(X, is_code, fit, y, weights, units, optimism, are_groups=rows.groups is not None)
+        for fit, y in responses
+    )
     if not has_labels:
         return replace(result, intervals=intervals)
     shares, mapping = class_shares(rows.y), None

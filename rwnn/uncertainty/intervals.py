@@ -19,6 +19,7 @@ from .weighted import (
     ROWS_AT_ONCE,
     Support,
     are_positions,
+    design_gain,
     effective_size,
     filled,
     fit_support,
@@ -215,7 +216,7 @@ def _populations(residuals: Array, weights: Array, groups: Array) -> list[Array]
     return [weights] if are_copies else [weights, weights / totals]
 
 
-def _multipliers(scaled: Array, weights: Array, groups: Array, populations: list[Array]) -> Array:
+def _multipliers(scaled: Array, weights: Array, populations: list[Array], sizes: list[float]) -> Array:
     """The conformal multipliers, (2, len(LEVELS)), from the residuals over each tail's scale, (2, rows).
 
     A row's score is scaled ** (1 / index), with a shrunken Hill estimate of each tail's index. One score for
@@ -226,15 +227,21 @@ def _multipliers(scaled: Array, weights: Array, groups: Array, populations: list
     with np.errstate(divide="ignore"):
         scores = (np.log(scaled.clip(min=0)) / indices[:, None]).max(axis=0)
     # A new unit is as likely as any other to have the largest score, and so takes a share of the weight.
-    cutoffs = [
-        quantiles(scores, shares, LEVELS * (1 + 1 / effective_size(shares, groups))) for shares in populations
-    ]
+    cutoffs = [quantiles(scores, shares, LEVELS * (1 + 1 / size)) for shares, size in zip(populations, sizes)]
     # The margin keeps rounding from shutting out responses that tie with the cutoff.
     return np.exp(np.outer(indices, np.max(cutoffs, axis=0)) + 1e-9)
 
 
 def fit_intervals(
-    X: Array, is_code: Array, held_out: Array, y: Array, weights: Array, groups: Array, optimism: float = 3
+    X: Array,
+    is_code: Array,
+    held_out: Array,
+    y: Array,
+    weights: Array,
+    groups: Array,
+    optimism: float = 3,
+    *,
+    are_groups: bool = False,
 ) -> Intervals:
     """Calibrate intervals on the held-out predictions of one response.
 
@@ -242,9 +249,11 @@ def fit_intervals(
     are (rows,): `weights` are positive, and `groups` numbers the independent units from 0, in random order.
 
     A penalty that was chosen by these same predictions makes their residuals too small, so with G units the
-    widths are multiplied by 1 + `optimism` / G. Pass 0 if nothing was tuned on them.
+    widths are multiplied by 1 + `optimism` / G. Pass 0 if nothing was tuned on them. If the units
+    `are_groups` of the user's, each counts for more the less that its rows' residuals have in common.
     """
-    units = int(groups.max()) + 1
+    gain = design_gain((y - held_out) / (np.abs(y - held_out).max() or 1), groups) if are_groups else 1
+    units = gain * (int(groups.max()) + 1)
     floor = 0.0 if y.min() >= 0 and units >= _PLAINLY_NON_NEGATIVE else -np.inf
     fit = held_out.clip(max(floor, -HUGE), HUGE)
     sizes = np.abs(y - fit)
@@ -264,7 +273,8 @@ def fit_intervals(
 
     coefficients, log_scales = _fit_scales(features, residuals, weights, groups, X.shape[1])
     scaled = np.stack([-residuals, residuals]) * np.exp(-log_scales)
-    multipliers = _multipliers(scaled, weights, groups, populations)
+    effective = [gain * effective_size(shares, groups) for shares in populations]
+    multipliers = _multipliers(scaled, weights, populations, effective)
     slopes = coefficients[:, 1:] / widths
     kept = slopes.any(axis=0)
     used = np.setdiff1d(sources[kept], 0)

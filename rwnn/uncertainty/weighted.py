@@ -8,6 +8,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import fdtri
 
 from .._utils import Array
 from .._utils.moments import has_two_values
@@ -23,6 +24,33 @@ def effective_size(weights: Array, groups: Array) -> float:
     """Kish's effective number of independent units, (sum W)^2 / sum W^2 over the groups' total weights W."""
     shares = np.bincount(groups, weights / weights.sum())
     return float(1 / (shares @ shares))
+
+
+def _intraclass_correlation(values: Array, groups: Array) -> float:
+    """The upper 90% confidence limit of the correlation within groups, by one-way analysis of variance."""
+    sizes, rows = np.bincount(groups), len(values)
+    means = np.bincount(groups, values) / sizes
+    within, between = ((values - means[groups]) ** 2).sum(), sizes @ (means - values.mean()) ** 2
+    freedom = len(sizes) - 1, rows - len(sizes)
+    if not (all(freedom) and within):
+        return 1.0
+    ratio = between / freedom[0] / (within / freedom[1]) / fdtri(*freedom, 0.1)
+    return float(max(ratio - 1, 0) / (ratio - 1 + (rows - sizes @ sizes / rows) / freedom[0]))
+
+
+def design_gain(residuals: Array, groups: Array) -> float:
+    """How many independent rows a group is worth, in telling how large the `residuals` get.
+
+    That is its rows over Kish's design effect. Groups may differ in the residuals' size, or in their mean,
+    whose correlation passes to the sizes as its square. Copies of a row count once.
+    """
+    groups, residuals = np.unique(np.stack([groups, residuals.round(6)]), axis=1)
+    groups = groups.astype(np.intp)
+    correlation = max(
+        _intraclass_correlation(residuals, groups) ** 2, _intraclass_correlation(np.abs(residuals), groups)
+    )
+    size = len(groups) / (groups[-1] + 1)
+    return float(size / (1 + (size - 1) * correlation))
 
 
 def quantiles(values: Array, weights: Array, levels: Array) -> Array:
