@@ -16,6 +16,7 @@ SECTIONS = [
     "uci",
     "defaults",
     "intervals",
+    "forecasts",
     "features",
     "goals",
     "parquet",

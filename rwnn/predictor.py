@@ -17,6 +17,7 @@ from ._utils.parallel import working
 from .data.rows import Rows
 from .network.preprocessing import Preprocessing
 from .network.scaling import MARGIN
+from .network.trend import Trend
 from .solvers.families import Family, family_of, response_range, with_offset
 from .solvers.fit import Fit
 
@@ -81,7 +82,7 @@ class Predictor:
     """The score of a row is the sum of `weights` times the outputs of the `fits`.
 
     `method` is the ensemble's, or None for one network. With a `response_range`, (2, targets), each output is
-    first held within half that range of it.
+    first held within half that range of it. A `trend` is added after that.
     """
 
     fits: Sequence[Fit]
@@ -89,6 +90,7 @@ class Predictor:
     method: str | None = None
     response_range: Array | None = None
     stand_in: StandIn | None = None
+    trend: Trend | None = None
 
     @property
     def family_name(self) -> str | None:
@@ -115,11 +117,52 @@ class Predictor:
         return isinstance(self.fits[0].network.preprocessing, Preprocessing)
 
     def covering(self, rows: Rows) -> Predictor:
-        """The same predictor, where any range of responses takes in these further training rows."""
+        """The same predictor, where any range of responses or times takes in these further training rows."""
         if self.response_range is None:
             return self
-        ends = np.vstack([self.response_range, response_range(self.family_name, rows)])
-        return replace(self, response_range=np.sort(ends, axis=0)[[0, -1]])
+        ends = np.vstack([self.response_range, response_range(self.family_name, self.detrended(rows))])
+        trend = self.trend and replace(self.trend, last=max(self.trend.last, self.trend.times(rows.X).max()))
+        return replace(self, response_range=np.sort(ends, axis=0)[[0, -1]], trend=trend)
+
+    def detrended(self, rows: Rows) -> Rows:
+        """Training rows as the members are fitted to them."""
+        return rows if self.trend is None else self.trend.removed(self.family_name, rows)
+
+    def within(self, column: int, first: float, last: float) -> Predictor:
+        """The same self-tuning predictor, whose members see one column only between two values."""
+        held = {
+            id(own): own.within(column, first, last)
+            for own in (fit.network.preprocessing for fit in self.fits)
+            if isinstance(own, Preprocessing)
+        }
+        networks = (
+            replace(fit.network, preprocessing=held[id(fit.network.preprocessing)]) for fit in self.fits
+        )
+        return replace(self, fits=[replace(fit, network=own) for fit, own in zip(self.fits, networks)])
+
+    def _outputs(self) -> Callable[[Matrix], Iterator[Array]]:
+        """A function from a block of rows to each member's outputs, within limits and with the trend."""
+        of_members, ends, trend = _member_outputs(self.fits), self.response_range, self.trend
+        limits = None if ends is None else self.family.link(ends + MARGIN * (ends - ends[::-1]))
+
+        def limited(X: Matrix) -> Iterator[Array]:
+            outputs = of_members(X) if self.stand_in is None else self.stand_in.substituted(X, of_members(X))
+            return outputs if limits is None else (own.clip(*limits) for own in outputs)
+
+        if trend is None:
+            return limited
+
+        def with_trend(X: Matrix) -> Iterator[Array]:
+            line, late = trend.line(X), np.flatnonzero(trend.times(X) > trend.last)
+            times = trend.recent if len(late) else ()
+            earlier = (replace(self.within(trend.column, at, at), trend=None)._outputs() for at in times)
+            weights = trend.carried(X[late])
+            for own, *before in zip(limited(X), *(outputs(X[late]) for outputs in earlier)):
+                if before:
+                    own[late] += (weights * (np.array(before) - own[late])).sum(axis=0)
+                yield own + line
+
+        return with_trend
 
     def on_threads(self, X: Matrix) -> AbstractContextManager[None]:
         """The setting for predicting these rows."""
@@ -136,15 +179,10 @@ class Predictor:
 
         `combine` holds the outputs of `held` members at once, or by default of all.
         """
-        of_members, ends = _member_outputs(self.fits), self.response_range
-        limits = None if ends is None else self.family.link(ends + MARGIN * (ends - ends[::-1]))
+        outputs = self._outputs()
 
         def of_block(block: slice) -> Array:
-            rows = X[block]
-            outputs = of_members(rows)
-            if self.stand_in is not None:
-                outputs = self.stand_in.substituted(rows, outputs)
-            return combine(outputs if limits is None else (own.clip(*limits) for own in outputs), block)
+            return combine(outputs(X[block]), block)
 
         width = self.values_per_row + (held or len(self.fits)) * self.targets
         with on_threads(len(out) * width):

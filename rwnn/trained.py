@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -12,12 +12,15 @@ from ._utils.parallel import working
 from .data.holdout import HoldOut
 from .data.rows import Rows
 from .data.sample import RowSample
+from .data.times import time_column, time_range
 from .formula.spec import Spec
 from .formula.values import Level, Value
 from .predictor import Predictor
 from .solvers.families import checked_response, class_shares
 from .solvers.incremental import IncrementalState
+from .uncertainty.bounds import with_horizon
 from .uncertainty.calibration import Calibration, calibrate
+from .uncertainty.forecasts import Forecasts, from_origins, in_time, refitted
 from .uncertainty.heldout import HeldOut, member_predictions
 
 
@@ -32,15 +35,20 @@ class Data:
     variables: dict[str, Value] = field(default_factory=dict)  # The columns behind X, unless X is just those.
     groups: Array | None = None  # A key for each row's group.
     offset: Array | None = None  # The sum of the formula's offset() terms.
+    time: Array | None = None
+    trials: Array | None = None  # Of a binomial share. The weights have been multiplied by them.
 
     @staticmethod
     def of(rows: Rows, classes: tuple[Level, ...] | None, variables: dict[str, Value]) -> Data:
-        return Data(rows.X, rows.y, classes, rows.weights, variables, rows.groups, rows.offset)
+        return Data(
+            rows.X, rows.y, classes, rows.weights, variables, rows.groups, rows.offset, rows.time, rows.trials
+        )
 
     @property
     def rows(self) -> Rows:
         """The rows that have any weight."""
-        return Rows(self.X, self.y, self.sample_weight, None, self.groups, self.offset).without_weightless()
+        rows = Rows(self.X, self.y, self.sample_weight, None, self.groups, self.offset)
+        return replace(rows, time=self.time, trials=self.trials).without_weightless()
 
     def __repr__(self) -> str:
         return f"Data(X of shape {self.X.shape}, y of shape {self.y.shape})"
@@ -54,6 +62,8 @@ class Evidence:
     state: IncrementalState | None = None  # What `partial_fit` goes on from.
     # `auto_rwnn` chooses neurons by the response, so it gives its own held-out scores. They are not saved.
     held_out: HeldOut | None = None
+    # What adds the allowance for forecasts to its calibration. That takes refits, so it waits until needed.
+    pending: Callable[[Calibration], Calibration] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +130,17 @@ class Trained:
         """Each member's scores for the sampled rows, each made without that row."""
         fits, state = [fit.estimated() for fit in self.predictor.fits], self.evidence.state
         problems = list(map(state.problem, range(len(fits)), fits)) if state and state.summaries else []
-        return member_predictions(self.predictor, sample, hold_out, problems)
+        sample = replace(sample, rows=self.predictor.detrended(sample.rows))
+        members = member_predictions(self.predictor, sample, hold_out, problems)
+        return (
+            members
+            if (trend := self.predictor.trend) is None
+            else (own + trend.line(sample.rows.X) for own in members)
+        )
+
+    def _forecasts(self, rows: Rows, column: int | None) -> Forecasts | None:
+        rows, folds = in_time(rows, column)
+        return from_origins(rows, folds, refitted(self.predictor, rows)) if folds else None
 
     def held_out(self, purpose: str) -> HeldOut:
         """Training rows that stand for them all, with the model's held-out scores."""
@@ -128,7 +148,9 @@ class Trained:
             return self.evidence.held_out
         sample, hold_out = self.sample(purpose)
         if hold_out.folds().count < 2:
-            raise ValueError("Held-out errors need at least two different training rows, in two groups.")
+            raise ValueError("Held-out errors need at least two different training rows, groups or times.")
+        if hold_out.kind == "time" and (forecasts := self._forecasts(sample.expanded, None)):
+            return forecasts.held_out(hold_out)
         members = zip(self.predictor.weights, self.held_out_members(sample, hold_out), strict=True)
         scores = sum((weight * member for weight, member in members), np.zeros(sample.rows.y.shape))
         return HeldOut(sample.expanded, scores, hold_out)
@@ -140,14 +162,26 @@ class Trained:
         return self.evidence.calibration
 
     def calibration(self) -> Calibration:
-        if self.evidence.calibration is not None:
-            return self.evidence.calibration
+        """The calibration, which is completed on first use."""
+        evidence, purpose = self.evidence, "Calibrating intervals or probabilities"
+        if evidence.calibration is not None and evidence.pending is None:
+            return evidence.calibration
         with working("calibrate"):
-            return self.calibrate(self.held_out("Calibrating intervals or probabilities"))
+            if evidence.calibration is not None and evidence.pending is not None:
+                evidence.calibration, evidence.pending = evidence.pending(evidence.calibration), None
+                return evidence.calibration
+            calibration, rows = self.calibrate(self.held_out(purpose)), self.sample(purpose)[0].expanded
+            column = time_column(self.spec, rows) if calibration.intervals else None
+            if column is not None and (forecasts := self._forecasts(rows, column)):
+                ends = np.array(time_range(rows, column))
+                calibration = evidence.calibration = with_horizon(
+                    self.predictor, calibration, column, ends, forecasts
+                )
+        return calibration
 
     def known_calibration(self) -> Calibration | None:
-        """The calibration, if it is at hand or the rows that are kept can give it."""
-        return self.calibration() if self.evidence.calibration or self.can_hold_out else None
+        """The calibration, if it is at hand or the rows that are kept can give it. It may lack a horizon."""
+        return self.evidence.calibration or (self.calibration() if self.can_hold_out else None)
 
     def probabilities(self, X: Matrix, offset: Array | None) -> Array:
         """The calibrated probabilities of the classes, (rows, classes)."""

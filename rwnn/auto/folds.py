@@ -25,6 +25,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 40_000, 12_000_000
+_PERIODS_PER_FOLD = 4
 _LEAST_CURVATURE = 1e-4  # Rows that are classified with certainty would leave a float32 Gram matrix singular.
 _FEWEST_ROWS_FOR_THREADS = 600  # With fewer, the threads mostly wait for the interpreter.
 
@@ -155,7 +156,13 @@ def are_few(data: RowSet) -> bool:
 
 
 def in_folds(data: RowSet, hold_out: HoldOut, count: int, by_class: bool) -> RowSet:
-    """The rows, each in one of `count` folds. Few rows are dealt out evenly, one class after another."""
+    """The rows, each in one of `count` folds. Few rows are dealt out evenly, one class after another.
+
+    With a time, whole periods are dealt out. A member then gains nothing from following a passing state.
+    """
+    if hold_out.kind == "time":
+        periods = hold_out.periods(_PERIODS_PER_FOLD * count)
+        return data.with_folds(lambda rows, first: (periods.count - 1 - periods(rows)) % count)
     if not isinstance(data, Rows) or not are_few(data):
         return data.with_folds(hold_out.folds(count))
     units = hold_out.units(data)

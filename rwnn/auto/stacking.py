@@ -28,13 +28,17 @@ _PRIOR_ROWS = 20  # The prior of the stack's weights counts as much as this many
 _MIN_WEIGHT = 0.05  # A lighter member is not worth its time.
 
 
+def _linear(folds: list[Fold]) -> Candidate:
+    return fit_dense(folds, [linear_layer(len(fold.inputs)) for fold in folds], None)
+
+
 def _candidates(
     plain: list[Fold], linear: list[Fold], bent: list[Fold], rows: RowSet | None, random: np.random.Generator
 ) -> list[tuple[Candidate, float]]:
     """Each kind of member, with its prior weight."""
     count = len(bent[0].order)
     few = max(math.ceil(_VALIDATION_ROWS / max(count - bent[0].train, 1)), 2)
-    simple = fit_dense(plain[:few], [linear_layer(len(fold.inputs)) for fold in plain[:few]], None)
+    simple = _linear(plain[:few])
     varies = [np.ptp(fold.inputs, axis=1) > 0 for fold in bent]
     if not all(map(np.any, varies)) or not np.ptp(bent[0].Y, axis=1).any():
         return [(simple, 1.0)]
@@ -115,13 +119,19 @@ def _stack_weights(rows: Fold, scores: Array, prior: Array) -> Array:
 
 
 def stack(
-    plain: list[Fold], linear: list[Fold], bent: list[Fold], rows: RowSet | None, random: np.random.Generator
+    plain: list[Fold],
+    linear: list[Fold],
+    bent: list[Fold],
+    rows: RowSet | None,
+    random: np.random.Generator | None,
 ) -> tuple[list[tuple[Candidate, float]], Array, Array]:
     """The kinds of member with their weights; the held-out rows' places in the sample; and their scores.
 
     The three lists of folds differ in their preprocessing. `rows` are all the rows, if the sample is not.
+    Without `random`, the linear member is the only kind.
     """
-    candidates, prior = map(list, zip(*_candidates(plain, linear, bent, rows, random)))
+    kinds = [(_linear(plain), 1.0)] if random is None else _candidates(plain, linear, bent, rows, random)
+    candidates, prior = map(list, zip(*kinds))
     shares = _stack_weights(*_held_out(candidates), np.array(prior))
     if rows is not None:  # Only the kinds that have a share are worth a pass over all the rows.
         kept = np.flatnonzero(shares).tolist()

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
+from .._utils import Array, Matrix
 from .._utils.moments import Range
 from .._utils.parallel import ordered_map, working
 from ..data.holdout import HoldOut
 from ..data.rows import Rows, RowSet
 from ..data.sample import RowSample
+from ..data.times import time_column
 from ..fitting.call import Call
 from ..fitting.settings import checked_family
 from ..formula.spec import Spec
@@ -24,14 +27,19 @@ from ..random import current, seeded
 from ..solvers.families import FAMILIES, class_shares, response_range
 from ..solvers.fit import Fit
 from ..trained import Trained
+from ..uncertainty.bounds import with_horizon
+from ..uncertainty.calibration import Calibration
+from ..uncertainty.forecasts import Forecasts, from_origins, in_time
 from ..uncertainty.heldout import HeldOut
 from .candidate import Candidate
 from .folds import Fold, Standard, are_few, in_folds, sampled
 from .inputs import MANY_COLUMNS, preprocessings
 from .stacking import stack
 from .totals import balanced, for_all_rows
+from .trend import around_trend
 
 _MANY_ROWS, _VERY_MANY_ROWS = 10_000, 100_000
+_FORECAST_ROWS = 10_000
 _ROWS_PER_EVENT = 20  # A row outside the commonest class tells about as much as this many of a regression.
 
 
@@ -49,7 +57,9 @@ def _fold_counts(data: RowSet, standard: Standard, spec: Spec) -> tuple[int, int
     return count, count
 
 
-def _chosen(data: RowSet, spec: Spec, family: str | None, hold_out: HoldOut) -> tuple[Predictor, HeldOut]:
+def _chosen(
+    spec: Spec, family: str | None, hold_out: HoldOut, random: np.random.Generator | None, data: RowSet
+) -> tuple[Predictor, HeldOut]:
     """The stack of these rows, and its held-out scores."""
     standard = Standard.of(data, family or "gaussian")
     count, used = _fold_counts(data, standard, spec)
@@ -65,10 +75,7 @@ def _chosen(data: RowSet, spec: Spec, family: str | None, hold_out: HoldOut) -> 
         return tuple(made[id(own)] for own in views[k])
 
     plain, linear, bent = map(list, zip(*ordered_map(folds, range(len(labels)), len(labels))))
-    random, is_complete = (
-        np.random.default_rng(current().with_replacement(2**31, 1)),
-        are_few(data),
-    )
+    is_complete = are_few(data)
     chosen, places, scores = stack(plain, linear, bent, None if is_complete else rows, random)
     # The folds' preprocessings differ only on training rows, so a prediction applies each kind once.
     is_shared = spec.width <= MANY_COLUMNS
@@ -98,22 +105,57 @@ def _chosen(data: RowSet, spec: Spec, family: str | None, hold_out: HoldOut) -> 
     )
 
 
-def self_tuned(data: RowSet, spec: Spec, classes: tuple[Level, ...] | None, family: str | None) -> Trained:
-    """The calibrated model of these rows."""
-    family, hold_out, is_in_memory = (
-        "binomial" if classes else family,
-        HoldOut.of(data, spec.measured),
-        isinstance(data, Rows),
-    )
+def _fitted(
+    data: RowSet, spec: Spec, family: str | None, hold_out: HoldOut, seed: Array
+) -> tuple[Predictor, HeldOut]:
+    """The whole model of these rows, and its held-out scores."""
     if are_few(data):
         data = hold_out.observations(RowSample.of(data, data.count).rows)
-    predictor, held_out = _chosen(data, spec, family, hold_out)
-    if family in ("poisson", "gamma"):
-        predictor = balanced(predictor, data)
-    model = Trained(predictor, spec, classes)
-    if hold_out.folds().count > 1:
-        model.evidence.calibration = for_all_rows(model.calibrate(held_out), predictor, held_out, data)
-        model.evidence.held_out = held_out if is_in_memory else None
+    chosen = partial(_chosen, spec, family, hold_out)
+    predictor, held_out = around_trend(
+        data, spec, partial(chosen, None), partial(chosen, np.random.default_rng(seed))
+    )
+    return balanced(predictor, data) if family in ("poisson", "gamma") else predictor, held_out
+
+
+def _forecasts(rows: Rows, spec: Spec, family: str | None, seed: Array) -> Forecasts | None:
+    """Later rows as they are predicted by models that are fitted afresh to the earlier ones."""
+    timed, folds = in_time(rows, time_column(spec, rows))
+
+    def forecaster(fold: int) -> Callable[[Matrix], Array]:
+        known = replace(timed if spec.time else replace(timed, time=None), fold=None)[
+            np.flatnonzero(np.asarray(timed.fold) < fold)
+        ]
+        return _fitted(known, spec, family, HoldOut.of(known, spec.measured), seed)[0].scores
+
+    return from_origins(timed, folds, forecaster) if folds else None
+
+
+def self_tuned(data: RowSet, spec: Spec, classes: tuple[Level, ...] | None, family: str | None) -> Trained:
+    """The calibrated model of these rows."""
+    family, hold_out = "binomial" if classes else family, HoldOut.of(data, spec.measured)
+    seed = current().with_replacement(2**31, 1)
+    predictor, held_out = _fitted(data, spec, family, hold_out, seed)
+    model, trend = Trained(predictor, spec, classes), predictor.trend
+    if (hold_out.required_folds if spec.time else hold_out.folds)().count < 2:
+        return model
+    if spec.time or trend:
+        rows = RowSample.of(data, _FORECAST_ROWS * (3 if spec.time else 1), bool(classes)).expanded
+        forecasts = cache(partial(_forecasts, rows[np.arange(rows.count)], spec, family, seed))
+    if spec.time and (own := forecasts()):
+        held_out = own.held_out(hold_out)
+    calibration = model.calibrate(held_out)
+    of_all = for_all_rows(calibration, predictor, held_out, data)
+    # Later rows are no sample of all the rows, so their error stands as it is.
+    model.evidence.calibration = replace(of_all, error=calibration.error) if spec.time else of_all
+    model.evidence.held_out = held_out if isinstance(data, Rows) else None
+    if trend and not classes:
+
+        def finished(calibration: Calibration) -> Calibration:
+            own, ends = forecasts(), np.array([trend.first, trend.last])
+            return with_horizon(predictor, calibration, trend.column, ends, own) if own else calibration
+
+        model.evidence.pending = finished
     return model
 
 
@@ -124,6 +166,7 @@ def auto_rwnn(
     *,
     family: str | None = None,
     groups: Any = None,
+    time: str | None = None,
     sample_weight: Any = None,
     seed: int | None = None,
     n_jobs: int | None = None,
@@ -136,7 +179,7 @@ def auto_rwnn(
 
     Parameters
     ----------
-    formula, data, type, family, groups, sample_weight, seed, n_jobs, progress
+    formula, data, type, family, groups, time, sample_weight, seed, n_jobs, progress
         As for `rwnn`.
 
     Returns
@@ -149,7 +192,7 @@ def auto_rwnn(
     >>> bool((model.predict(rw.example_data[500:]) - rw.example_data.y[500:]).std() < 0.05)
     True
     """
-    call = Call("auto_rwnn", formula, data, type, groups, sample_weight, seed, n_jobs, progress)
+    call = Call("auto_rwnn", formula, data, type, groups, time, sample_weight, seed, n_jobs, progress)
     family = checked_family(family)
     with seeded(seed), working(call.name, n_jobs, progress):
         spec, classes, rows, stored = call.design(family, keep_variables=True, raw=True)

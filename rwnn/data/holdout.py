@@ -1,7 +1,7 @@
 """Which rows leave a fit together, so that held-out errors are those of the rows that the user will predict.
 
-Rows are exchangeable unless the user gives groups. The one exception is a replicate. Chance does not repeat
-several continuous inputs at once, and a model that has seen one such row has as good as seen the other.
+Rows are exchangeable unless the user gives groups or a time. The one exception is a replicate. Chance does
+not repeat several continuous inputs at once, and a model that has seen one such row has as good as seen both.
 """
 
 from __future__ import annotations
@@ -18,13 +18,14 @@ from .rows import Rows, RowSet, dense
 from .sample import RowSample
 
 FOLDS = 10
+_PERIODS = 8
 SAMPLED_ROWS = 5000
 _FEW_VALUES = 20  # A column with no more values than this can repeat by chance or by design.
 _CONTINUOUS_INPUTS = 3
 _MOST_OBSERVATIONS = 30_000
 _MOST_COLUMNS = 200
 
-Kind = Literal["groups", "replicates", "rows"]
+Kind = Literal["time", "groups", "replicates", "rows"]
 
 
 def _is_continuous(values: Array) -> bool:
@@ -33,8 +34,8 @@ def _is_continuous(values: Array) -> bool:
 
 
 def _kind(distinct: Rows, measured: Array) -> Kind:
-    if distinct.groups is not None:
-        return "groups"
+    if distinct.time is not None or distinct.groups is not None:
+        return "groups" if distinct.time is None else "time"
     continuous = (
         j
         for j in measured[:: 1 + len(measured) // _MOST_COLUMNS]
@@ -49,7 +50,8 @@ class HoldOut:
 
     A unit is one of the user's "groups"; or with three or more continuous inputs, the "replicates" that have
     the same inputs in float32; or else one of the "rows". There, whole weights on a response of classes or
-    small counts are `frequencies`, and each unit of weight is held out on its own.
+    small counts are `frequencies`, and each unit of weight is held out on its own. In "time", the units
+    are rows, the folds are periods, and a fold is predicted from those before it.
     """
 
     kind: Kind
@@ -80,12 +82,14 @@ class HoldOut:
 
     @property
     def needs_folds(self) -> bool:
-        """Whether a unit's rows differ in their inputs, so that leave-one-out formulas cannot hold it out."""
-        return self.kind == "groups"
+        """Whether rows with different inputs leave together, so that leave-one-out formulas will not do."""
+        return self.kind in ("groups", "time")
 
     def keys(self, rows: Rows, first: int = 0) -> Array:
         """A pseudo-random 64-bit key for each row's unit. `first` is the position of the first row."""
         # A sample takes the lowest keys of positions, so those are mixed once more here.
+        if rows.time is not None:
+            return rows.row_hashes
         if rows.groups is not None:
             return mixed(rows.groups.view(np.uint64))
         return (
@@ -94,12 +98,27 @@ class HoldOut:
             else mixed(position_keys(first + np.arange(rows.count)))
         )
 
+    def periods(self, count: int) -> Folds:
+        """At most `count` periods, which each have equally many of the distinct times."""
+        times = np.unique(np.asarray(self.sample.time))
+        return Folds(self, np.setdiff1d(times[np.arange(count) * len(times) // count], times[0]))
+
+    def required_folds(self, count: int = FOLDS) -> Folds:
+        """The `folds`, where a fit cannot do without holding one out."""
+        if (folds := self.folds(count)).count < 2:
+            raise ValueError(
+                f"{self.kind} must have at least two different values, so that one can be held out."
+            )
+        return folds
+
     def units(self, rows: Rows) -> Array:
         """Number the units from 0, in an order that looks random."""
         return np.unique(self.keys(rows), return_inverse=True)[1]
 
     def folds(self, count: int = FOLDS) -> Folds:
         """At most `count` folds of whole units; fewer if there are fewer units."""
+        if self.kind == "time":
+            return self.periods(min(count, _PERIODS))
         keys = np.unique(self.keys(self.sample))
         count = min(count, len(keys))
         return Folds(self, keys[np.arange(1, count) * len(keys) // count])
@@ -132,7 +151,7 @@ class HoldOut:
 
 @dataclass(frozen=True, eq=False)
 class Folds:
-    """Folds that each take a range of the units' keys."""
+    """Folds that each take a range of the units' keys, or of the times."""
 
     hold_out: HoldOut
     edges: Array
@@ -141,6 +160,12 @@ class Folds:
     def count(self) -> int:
         return len(self.edges) + 1
 
+    @property
+    def first(self) -> int:
+        """The first fold that is predicted. In time, the earlier ones have too little before them."""
+        return self.count // 2 if self.hold_out.kind == "time" else 0
+
     def __call__(self, rows: Rows, first: int = 0) -> Array:
         """Each row's fold."""
-        return np.searchsorted(self.edges, self.hold_out.keys(rows, first), "right")
+        keys = self.hold_out.keys(rows, first) if rows.time is None else rows.time
+        return np.searchsorted(self.edges, keys, "right")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import zlib
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from itertools import accumulate
@@ -90,11 +90,13 @@ def _projected(frame: Any, wanted: set[str] | None) -> Any:
     return frame[columns] if 0 < len(columns) < len(frame.columns) else frame
 
 
-def _kind_and_levels(name: str, table: Table) -> Counter[tuple[str, tuple[Level, ...], str | None]]:
+def _kind_and_levels(
+    name: str, table: Table
+) -> Counter[tuple[str, tuple[Level, ...], str | None, str | None]]:
     value = table.column(name)
     if value.is_factor:
-        return Counter([(value.kind, value.levels, None)])
-    return Counter([] if value.missing.all() else [(value.kind, (), value.unit)])
+        return Counter([(value.kind, value.levels, None, None)])
+    return Counter([] if value.missing.all() else [(value.kind, (), value.unit, value.zone)])
 
 
 def _order(part: pd.DataFrame) -> int:
@@ -123,18 +125,20 @@ class PartitionedTable:
             return value
         if isinstance(dtype, pd.StringDtype):
             return Value("text", np.empty(0, np.intp))
-        found = list(self.total(partial(_kind_and_levels, name))) or [("logical", (), None)]
-        kind, longest, unit = max(found, key=lambda entry: len(entry[1]))
-        if len({kind for kind, _, _ in found}) > 1:
+        found = list(self.total(partial(_kind_and_levels, name))) or [("logical", (), None, None)]
+        kind, longest, unit, zone = max(found, key=lambda entry: len(entry[1]))
+        if len({kind for kind, *_ in found}) > 1:
             raise ValueError(
                 f"Column {name!r} holds different kinds of value in different partitions. Give it one dtype."
             )
-        levels = tuple(dict.fromkeys(level for _, own, _ in found for level in own))
+        levels = tuple(dict.fromkeys(level for _, own, *_ in found for level in own))
         if len(found) > 1:  # Each partition found its own categories, which pandas would have sorted.
             levels = tuple(sorted(levels, key=lambda level: (isinstance(level, str), level)))
         if kind == "ordered" and len(levels) > len(longest):
             raise ValueError(f"The ordered column {name!r} has different levels in different partitions.")
-        return Value(kind, np.empty(0, np.intp), longest if kind == "ordered" else levels, unit=unit)
+        return Value(
+            kind, np.empty(0, np.intp), longest if kind == "ordered" else levels, unit=unit, zone=zone
+        )
 
 
 def _fingerprint(rows: Rows) -> int:
@@ -246,7 +250,7 @@ def _as_column(frame: Any, name: str, given: Any) -> tuple[Any, str | None]:
 
 
 def training_rows(
-    learn: partial[Training], code: Coder, frame: Any, sample_weight: object, groups: object
+    learn: partial[Training], code: Coder, frame: Any, sample_weight: object, groups: object, time: str | None
 ) -> tuple[Training, PartitionedRows]:
     """Have a formula `learn` from a Dask frame, and `code` the frame's partitions lazily.
 
@@ -257,7 +261,7 @@ def training_rows(
     named, formula = tuple(column for column in (sample_weight, groups) if column is not None), learn.args[0]
     with locating(formula):
         names = {node.name for side in parse(formula) for node in names_in(side)}
-    table = PartitionedTable(frame, None if "." in names else names | set(named))
+    table = PartitionedTable(frame, None if "." in names else names | {*named, time or ""})
     training = learn(source=table, has_data=True, excluded=named)
 
     def described(index: int, part: pd.DataFrame) -> tuple[Counter[int], Counter[int], Counter[str], int]:
@@ -290,13 +294,18 @@ def training_rows(
 
 def _predict_part(spec: Spec, function: Callable[..., Any], dtype: Any, part: pd.DataFrame) -> Any:
     with in_one_thread():
-        result = function(*design_and_offset(spec, part), part.index)
+        result = function(*design_and_offset(spec, part), part)
     return result if dtype is None else result.astype(dtype, copy=False)
 
 
-def lazy_prediction(spec: Spec, frame: Any, function: Callable[..., Any], row_axis: int) -> Any:
-    """`function` of each partition's design, as a Dask frame or as an array with rows on `row_axis`."""
-    frame = _projected(frame, set(spec.inputs))
+def lazy_prediction(
+    spec: Spec, frame: Any, function: Callable[..., Any], row_axis: int, more: Iterable[str]
+) -> Any:
+    """`function` of each partition's design, as a Dask frame or as an array with rows on `row_axis`.
+
+    `more` names any columns that the function reads besides the design's.
+    """
+    frame = _projected(frame, {*spec.inputs, *more})
     design_and_offset(spec, frame._meta)  # A missing column is an error now, and not when computing.
     # A missing row shows the result's shape, and a dtype that every partition can have.
     probe = function(np.full((1, spec.width), np.nan), None, None)

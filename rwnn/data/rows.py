@@ -75,6 +75,8 @@ class Rows:
     groups: Array | None = None  # A key for each row's group, if the user gave groups.
     offset: Array | None = None
     scores: Array | None = None  # (rows, members, targets): the linear predictors of a fit in stages, so far.
+    time: Array | None = None  # Each row's time, if the user named a column for it.
+    trials: Array | None = None  # Of a binomial share. The weights have been multiplied by them.
 
     @property
     def count(self) -> int:
@@ -99,7 +101,7 @@ class Rows:
 
     @property
     def y_mean(self) -> Array:
-        return self.y.sum(axis=0) / self.count
+        return self.y.sum(axis=0) / max(self.count, 1)
 
     @cached_property
     def input_hashes(self) -> Array:
@@ -109,7 +111,7 @@ class Rows:
     @cached_property
     def row_hashes(self) -> Array:
         """A hash of everything that is known of each row but its weight."""
-        others = [part for part in (self.groups, self.offset) if part is not None]
+        others = [part for part in (self.groups, self.offset, self.time) if part is not None]
         return joint_hashes(hashes(self.X), np.column_stack([self.y, *others]))
 
     def __getitem__(self, index: slice | Array) -> Rows:
@@ -181,9 +183,9 @@ def joined(first: Rows, second: Rows) -> Rows:
         X = np.vstack([first.X, dense(second.X)])
     is_weighted = first.weights is not None or second.weights is not None
 
-    def both(one: Array | None, other: Array | None) -> Array | None:
+    def both(name: str) -> Array | None:
+        one, other = getattr(first, name), getattr(second, name)
         return None if one is None or other is None else np.concatenate([one, other])
 
-    weights = both(first.row_weights, second.row_weights) if is_weighted else None
-    groups, offset = both(first.groups, second.groups), both(first.offset, second.offset)
-    return Rows(X, np.vstack([first.y, second.y]), weights, both(first.fold, second.fold), groups, offset)
+    per_row = {name: both(name) for name in ("fold", "groups", "offset", "time", "trials")}
+    return Rows(X, np.vstack([first.y, second.y]), both("row_weights") if is_weighted else None, **per_row)

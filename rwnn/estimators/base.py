@@ -20,6 +20,7 @@ from ..auto.tuned import self_tuned
 from ..control import given_settings
 from ..data.rows import Rows, joined
 from ..data.sample import RowSample
+from ..data.times import checked_time
 from ..fitting import methods
 from ..fitting.incremental import extended
 from ..fitting.settings import Settings
@@ -184,7 +185,14 @@ class NetworkEstimator(BaseEstimator):
         )
 
     def _first_fit(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any, classes: Any = None, expect_more: bool = False
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        groups: Any,
+        time: str | None,
+        classes: Any = None,
+        expect_more: bool = False,
     ) -> Self:
         with self._unharmed_on_error():
             family = self._settings().objective.family
@@ -196,7 +204,9 @@ class NetworkEstimator(BaseEstimator):
             for finding in screen_extremes(responses, rows.weights, int):
                 warn(finding)
             rows = checked_response("binomial" if are_classes and spec.raw else family, are_classes, rows)
-            rows, used = replace(rows, groups=inputs.groups_of(groups, X, rows.count)), rows.row_weights > 0
+            spec = replace(spec, time=checked_time(time, groups))
+            rows = replace(rows, groups=inputs.groups_of(groups, X, rows.count))
+            rows, used = inputs.timed(self, spec, X, rows), rows.row_weights > 0
             if not used.any():
                 raise ValueError("sample_weight is zero in every row.")
             labels, names = self._outputs(rows.targets)
@@ -213,7 +223,8 @@ class NetworkEstimator(BaseEstimator):
         model, design, offset = self._design(X)
         predictor, state = model.predictor, model.evidence.state
         assert state is not None
-        rows = model.coded(self._rows(design, offset, y, sample_weight, False)).without_weightless()
+        rows = model.coded(self._rows(design, offset, y, sample_weight, False))
+        rows = inputs.timed(self, model.spec, X, rows).without_weightless()
         checks.matrix("y", rows.y, predictor.targets)
         if not rows.count:
             return self
@@ -232,9 +243,11 @@ class NetworkEstimator(BaseEstimator):
             grown.evidence.state = IncrementalState(sample, (), 0.0, 0.0, sample.counts, float(effective))
         else:
             with working(type(self).__name__, self.n_jobs):
-                fits, state = extended(predictor.fits, state, rows, spec.measured)
+                fits, state = extended(predictor, state, rows, spec.measured)
             # Leave-one-out would flatter neurons that the response chose, so those keep their calibration.
-            evidence = Evidence(model.evidence.calibration if predictor.is_self_tuned else None, state)
+            evidence = replace(
+                model.evidence if predictor.is_self_tuned else Evidence(), state=state, held_out=None
+            )
             predictor = replace(predictor, fits=fits, stand_in=None).covering(rows)
             grown = Trained(predictor, spec, model.classes, None, evidence)
         self._keep(grown, {})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from sklearn.utils.validation import validate_data
 
 from .._utils import Array, Matrix, checks
 from ..data.groups import group_keys
+from ..data.rows import Rows, dense
+from ..data.times import times_of
 from ..formula.spec import Spec, numeric_spec
 from ..formula.table import Table, columns_of
 from ..formula.training import Predictors, learn_predictors
@@ -103,3 +106,16 @@ def groups_of(groups: Any, X: Any, rows: int) -> Array | None:
     table = Table({} if columns is None else columns)
     table.rows = rows
     return group_keys(groups, table)
+
+
+def timed(estimator: BaseEstimator, spec: Spec, X: Any, rows: Rows) -> Rows:
+    """The rows with their times, if the spec names a column of X for them."""
+    if spec.time is None:
+        return rows
+    column = spec.plain_columns.get(spec.time)  # Taking it from the design leaves a sparse X sparse.
+    table = (
+        _table(estimator, X, False)
+        if column is None
+        else Table({spec.time: dense(rows.X[:, [column]])[:, 0]})
+    )
+    return replace(rows, time=times_of(spec.time, table))

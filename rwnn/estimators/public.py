@@ -15,7 +15,6 @@ from sklearn.utils.validation import check_array, column_or_1d
 from .._utils import Array, checks
 from .._utils.parallel import working
 from ..data.rows import dense
-from ..formula.newdata import index_of
 from ..formula.response import class_targets
 from ..formula.values import Level, as_level
 from ..model.answers import interval_frame
@@ -118,17 +117,20 @@ class RWNNRegressor(RegressorMixin, NetworkEstimator):
             self._is_flat = y.ndim == 1
         return checks.matrix("y", dense(y)), weights
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: str | None = None
+    ) -> Self:
         """Fit to `X`, a frame or a dense or sparse matrix, and `y`, (rows,) or (rows, responses).
 
         `groups` is one label per row, or the name of a column of `X`. A group is held out whole.
+        `time` names the column of `X` that orders the rows, as for `rwnn`.
 
         Examples
         --------
         >>> rw.RWNNRegressor(n_hidden=[8, 4]).fit([[0], [1], [2]], [0, 1, 4]).model_.n_hidden
         (8, 4)
         """
-        return self._first_fit(X, y, sample_weight, groups)
+        return self._first_fit(X, y, sample_weight, groups, time)
 
     @available_if(NetworkEstimator._learns_in_batches)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -141,7 +143,7 @@ class RWNNRegressor(RegressorMixin, NetworkEstimator):
         array([1., 4.])
         """
         if not self.__sklearn_is_fitted__():
-            return self._first_fit(X, y, sample_weight, None, expect_more=True)
+            return self._first_fit(X, y, sample_weight, None, None, expect_more=True)
         return self._extend(X, y, sample_weight)
 
     def predict(self, X: Any) -> Array:
@@ -172,7 +174,7 @@ class RWNNRegressor(RegressorMixin, NetworkEstimator):
             y, sample_weight = rows.y, rows.weights
         return super().score(X, y, sample_weight)
 
-    def predict_interval(self, X: Any, level: float = 0.9) -> pd.DataFrame:
+    def predict_interval(self, X: Any, level: float = 0.9, *, trials: Any = None) -> pd.DataFrame:
         """Predict with an interval, as `RWNN.predict_interval` does.
 
         Examples
@@ -182,7 +184,7 @@ class RWNNRegressor(RegressorMixin, NetworkEstimator):
         """
         (model, design, offset), level = self._design(X), checks.number("level", level, 0, 1, strict=True)
         with working("predict", self.n_jobs):
-            return interval_frame(model, level, design, offset, index_of(X))
+            return interval_frame(model, level, trials, design, offset, X)
 
 
 class RWNNClassifier(ClassifierMixin, NetworkEstimator):
@@ -278,7 +280,9 @@ class RWNNClassifier(ClassifierMixin, NetworkEstimator):
     def _outputs(self, targets: int) -> tuple[tuple[Level, ...] | None, tuple[str, ...]]:
         return tuple(map(as_level, self.classes_.tolist())), ("y",)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: str | None = None
+    ) -> Self:
         """Fit to `X`, a frame or a dense or sparse matrix, and the labels `y`. See `RWNNRegressor.fit`.
 
         Examples
@@ -286,7 +290,7 @@ class RWNNClassifier(ClassifierMixin, NetworkEstimator):
         >>> rw.RWNNClassifier().fit([[0], [1], [5], [6]], ["b", "b", "a", "a"]).classes_.tolist()
         ['a', 'b']
         """
-        return self._first_fit(X, y, sample_weight, groups)
+        return self._first_fit(X, y, sample_weight, groups, time)
 
     @available_if(NetworkEstimator._learns_in_batches)
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -303,7 +307,7 @@ class RWNNClassifier(ClassifierMixin, NetworkEstimator):
         if isinstance(self.class_weight, str):
             raise ValueError("class_weight='balanced' needs all rows at once. For partial_fit, pass a dict.")
         if not self.__sklearn_is_fitted__():
-            return self._first_fit(X, y, sample_weight, None, classes, expect_more=True)
+            return self._first_fit(X, y, sample_weight, None, None, classes, expect_more=True)
         if classes is not None and not np.array_equal(unique_labels(classes), self.classes_):
             raise checks.refusal(
                 "classes", classes, f"those of the first batch, {checks.shown(self.classes_.tolist())}"

@@ -122,7 +122,7 @@ def importance(model: Trained, newdata: object, y: object) -> pd.Series:
         has_products = any(fit.network.products for fit in model.predictor.fits)
         if max(model.spec.level_counts) <= DUMMY_LEVELS and not has_products:
             rows = replace(rows, fold=hold_out.folds()(rows))
-            refits = list(zip(*member_refits(model.predictor, rows)))[:-1]
+            refits = list(zip(*member_refits(model.predictor, model.predictor.detrended(rows))))[:-1]
             predictors = [replace(model.predictor, fits=fits) for fits in refits]
     sample = RowSample.of(rows, _MOST_ROWS, model.is_classifier)
     rows, columns = sample.expanded, {name: value[sample.positions] for name, value in columns.items()}

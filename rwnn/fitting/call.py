@@ -11,6 +11,7 @@ from .._utils.caller import callers_scope, warn
 from .._utils.parallel import working
 from ..data.groups import group_keys
 from ..data.rows import Rows, RowSet
+from ..data.times import checked_time, times_of
 from ..formula.newdata import is_dask
 from ..formula.screening import screen_extremes
 from ..formula.spec import Spec
@@ -45,6 +46,7 @@ class Call(NamedTuple):
     data: Any
     type: str | None
     groups: Any
+    time: str | None
     sample_weight: Any
     seed: int | None
     n_jobs: int | None
@@ -65,6 +67,7 @@ class Call(NamedTuple):
         """Read the formula against the data. `raw` keeps missing values and level codes in the design."""
         if not isinstance(self.formula, str):
             raise checks.refusal("formula", self.formula, "a string such as 'y ~ x1 + x2'")
+        time = checked_time(self.time, self.groups)
         with callers_scope() as scope:
             read = partial(
                 learn, self.formula, scope=scope, kind=self._kind(family), raw=raw, as_glm=bool(family)
@@ -73,16 +76,16 @@ class Call(NamedTuple):
                 from ..data.partitioned import training_rows
 
                 training, lazy = training_rows(
-                    read, partial(_coded, family), self.data, self.sample_weight, self.groups
+                    read, partial(_coded, family, time), self.data, self.sample_weight, self.groups, time
                 )
-                return Design(_spec_of(training, lazy), training.classes, lazy, None)
+                return Design(self._spec(training, lazy), training.classes, lazy, None)
             columns = {} if self.data is None else columns_of(self.data)
             if columns is None:
                 raise checks.refusal("data", self.data, "a data frame, a dict of columns or None")
             table = Table(columns)
             named = tuple(column for column in (self.sample_weight, self.groups) if isinstance(column, str))
             training = read(source=table, has_data=self.data is not None, excluded=named)
-        rows, kept, findings = _coded(family, training, table, self.sample_weight, self.groups)
+        rows, kept, findings = _coded(family, time, training, table, self.sample_weight, self.groups)
         if not rows.row_weights.any():
             raise ValueError("sample_weight is zero in every row that can be used.")
         for finding in findings:
@@ -90,7 +93,14 @@ class Call(NamedTuple):
         data = Data.of(
             rows, training.classes, training.variables(table, rows.X, kept) if keep_variables else {}
         )
-        return Design(_spec_of(training, rows), training.classes, data.rows, data)
+        return Design(self._spec(training, rows), training.classes, data.rows, data)
+
+    def _spec(self, training: Training, rows: RowSet) -> Spec:
+        """The spec, naming only the successes where those and the failures have become one share."""
+        weights = self.sample_weight if isinstance(self.sample_weight, str) else None
+        return replace(
+            training.spec, responses=training.spec.responses[: rows.targets], time=self.time, weights=weights
+        )
 
     def fit(self, settings: Settings, method: Method) -> Trained:
         """The model that `method` fits to the data."""
@@ -108,24 +118,24 @@ class Call(NamedTuple):
 
 
 def _coded(
-    family: str | None, training: Training, table: Table, sample_weight: object, groups: object
+    family: str | None,
+    time: str | None,
+    training: Training,
+    table: Table,
+    sample_weight: object,
+    groups: object,
 ) -> tuple[Rows, Array | slice, list[str]]:
     """A table or a partition as rows, which of its rows those are, and any warnings about their values."""
     X, y, kept, offset = training.arrays(training.evaluated or training.evaluator(table))
     weights = None if sample_weight is None else table.weights(sample_weight, kept)
     keys = None if groups is None else group_keys(groups, table, kept)
+    times = None if time is None else times_of(time, table, kept)
     is_measured = not (training.classes or family == "binomial" or offset is not None)
     responses = dict(zip(training.spec.responses, y.T)) if is_measured else {}
     findings = screen_extremes(responses, weights, lambda row: table.labels[kept][row])
     family = "binomial" if training.classes and training.spec.raw else family
     return (
-        checked_response(family, bool(training.classes), Rows(X, y, weights, None, keys, offset)),
+        checked_response(family, bool(training.classes), Rows(X, y, weights, None, keys, offset, time=times)),
         kept,
         findings,
     )
-
-
-def _spec_of(training: Training, rows: RowSet) -> Spec:
-    """The spec, naming only the successes where those and the failures have become one share."""
-    spec = training.spec
-    return spec if len(spec.responses) <= rows.targets else replace(spec, responses=spec.responses[:1])

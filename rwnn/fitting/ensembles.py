@@ -22,6 +22,7 @@ def bag_rwnn(
     control: ControlLike = None,
     *,
     groups: Any = None,
+    time: str | None = None,
     sample_weight: Any = None,
     seed: int | None = None,
     n_jobs: int | None = None,
@@ -31,7 +32,7 @@ def bag_rwnn(
 
     Parameters
     ----------
-    formula, data, n_hidden, type, control, groups, sample_weight, seed, n_jobs, progress
+    formula, data, n_hidden, type, control, groups, time, sample_weight, seed, n_jobs, progress
         As for `rwnn`.
     lambda_ : float, "auto" or a pair of them
         As for `rwnn`, or with `method` as for `ae_rwnn`. With "auto", each member chooses its own.
@@ -61,7 +62,7 @@ def bag_rwnn(
     """
     fitter = methods.ensemble("bagging", B)
     settings = Settings.of(n_hidden, lambda_, method, control)
-    call = Call("bag_rwnn", formula, data, type, groups, sample_weight, seed, n_jobs, progress)
+    call = Call("bag_rwnn", formula, data, type, groups, time, sample_weight, seed, n_jobs, progress)
     return as_ensemble(call.fit(settings, fitter))
 
 
@@ -77,6 +78,7 @@ def boost_rwnn(
     control: ControlLike = None,
     *,
     groups: Any = None,
+    time: str | None = None,
     sample_weight: Any = None,
     seed: int | None = None,
     n_jobs: int | None = None,
@@ -88,7 +90,7 @@ def boost_rwnn(
     ----------
     formula, data, n_hidden, lambda_, B, method, type, control
         As for `bag_rwnn`.
-    groups, sample_weight, seed, n_jobs, progress
+    groups, time, sample_weight, seed, n_jobs, progress
         As for `rwnn`.
     epsilon : float
         Each member's weight: the learning rate, above 0 and at most 1.
@@ -109,7 +111,7 @@ def boost_rwnn(
     """
     fitter = methods.ensemble("boosting", B, epsilon=epsilon)
     settings = Settings.of(n_hidden, lambda_, method, control)
-    call = Call("boost_rwnn", formula, data, type, groups, sample_weight, seed, n_jobs, progress)
+    call = Call("boost_rwnn", formula, data, type, groups, time, sample_weight, seed, n_jobs, progress)
     return as_ensemble(call.fit(settings, fitter))
 
 
@@ -126,6 +128,7 @@ def stack_rwnn(
     control: ControlLike = None,
     *,
     groups: Any = None,
+    time: str | None = None,
     sample_weight: Any = None,
     seed: int | None = None,
     n_jobs: int | None = None,
@@ -137,7 +140,7 @@ def stack_rwnn(
     ----------
     formula, data, n_hidden, lambda_, B, method, type, control
         As for `bag_rwnn`.
-    groups, sample_weight, seed, n_jobs, progress
+    groups, time, sample_weight, seed, n_jobs, progress
         As for `rwnn`.
     optimise : bool
         Choose the weights, non-negative and summing to 1, that minimise the cross-validated squared
@@ -163,7 +166,7 @@ def stack_rwnn(
     """
     fitter = methods.ensemble("stacking", B, optimise=optimise, folds=folds)
     settings = Settings.of(n_hidden, lambda_, method, control)
-    call = Call("stack_rwnn", formula, data, type, groups, sample_weight, seed, n_jobs, progress)
+    call = Call("stack_rwnn", formula, data, type, groups, time, sample_weight, seed, n_jobs, progress)
     return as_ensemble(call.fit(settings, fitter))
 
 
@@ -177,6 +180,7 @@ def ed_rwnn(
     control: ControlLike = None,
     *,
     groups: Any = None,
+    time: str | None = None,
     sample_weight: Any = None,
     seed: int | None = None,
     n_jobs: int | None = None,
@@ -189,7 +193,9 @@ def ed_rwnn(
 
     Parameters
     ----------
-    formula, data, n_hidden, lambda_, method, type, control, groups, sample_weight, seed, n_jobs, progress
+    formula, data, n_hidden, lambda_, method, type, control
+        As for `ae_rwnn`.
+    groups, time, sample_weight, seed, n_jobs, progress
         As for `bag_rwnn`.
 
     Returns
@@ -207,5 +213,5 @@ def ed_rwnn(
     [(20,), (20, 15), (20, 15, 10)]
     """
     settings = Settings.of(n_hidden, lambda_, method, control)
-    call = Call("ed_rwnn", formula, data, type, groups, sample_weight, seed, n_jobs, progress)
+    call = Call("ed_rwnn", formula, data, type, groups, time, sample_weight, seed, n_jobs, progress)
     return as_ensemble(call.fit(settings, methods.ENSEMBLE_DEEP))

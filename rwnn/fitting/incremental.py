@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +13,7 @@ from ..data.rows import Rows, joined
 from ..data.sample import RowSample
 from ..network.preprocessing import Preprocessing
 from ..network.scaling import Scaling
+from ..predictor import Predictor
 from ..solvers.fit import Fit
 from ..solvers.incremental import IncrementalState
 from ..solvers.regression import own_pass
@@ -34,13 +34,14 @@ def _approximate_summary(fit: Fit, sample: Rows) -> QRFactor:
 
 
 def extended(
-    fits: Sequence[Fit], state: IncrementalState, batch: Rows, measured: Array
+    predictor: Predictor, state: IncrementalState, batch: Rows, measured: Array
 ) -> tuple[list[Fit], IncrementalState]:
     """The same hidden layers, with output layers that are fitted to the rows so far and to `batch`.
 
     While every row is kept, they are simply fitted again. After that, the batch is added to the summaries.
     Under a family those are the quadratic approximation of the earlier rows' deviance, and lambda stays.
     """
+    fits = predictor.fits
     if isinstance(scaling := fits[0].network.preprocessing, Scaling):
         # The earlier rows lie within the old range, so widening it leaves their summaries right.
         scaling = scaling.covering(batch)
@@ -53,7 +54,10 @@ def extended(
     if not state.summaries and (
         not old.is_complete or isinstance(fits[0].network.preprocessing, Preprocessing)
     ):
-        state = replace(state, summaries=tuple(_approximate_summary(fit, old.expanded) for fit in fits))
+        state = replace(
+            state,
+            summaries=tuple(_approximate_summary(fit, predictor.detrended(old.expanded)) for fit in fits),
+        )
     if not state.summaries:
         rows = joined(old.rows, batch)
         hold_out = HoldOut.of(rows, measured) if is_searched else None
@@ -66,6 +70,7 @@ def extended(
         return new, IncrementalState.of(new, rows, state.lambda_, by_class)
     sample = old + RowSample.of_batch(batch, old.size, by_class, old.count)
     hold_out = HoldOut.of_sample(sample, measured) if is_searched else None
+    batch = predictor.detrended(batch)
 
     def updated(member: int) -> Fit:
         fit, objective, earlier = fits[member], objectives[member], state.factor(member)

@@ -114,19 +114,20 @@ def _optimised_stack(settings: Settings, rows: RowSet, B: int, folds: int) -> tu
     width = 1 + rows.inputs + sum(settings.n_hidden) + rows.targets
     size = folds * width * (4 * width + B * rows.targets) + 4 * B * B
     require_memory(f"folds={folds:,} with B={B:,}", size)
-    folded, scales = rows.folded(current(), folds), np.ones(rows.targets)
+    folded, scales, first = rows.folded(current(), folds), np.ones(rows.targets), 0
     hold_out, is_as_r = settings.hold_out or HoldOut.of(rows, settings.measured), settings.objective.r_compat
     # R's folds take rows one by one, which will do unless some must stay together.
     has_shared_units = len(np.unique(hold_out.keys(hold_out.sample))) < hold_out.sample.count
     if hold_out.needs_folds or (has_shared_units and not is_as_r):
         fold_of = hold_out.folds(folds)
+        first = fold_of.first
         folded, folds = rows.transform(lambda part: part.in_folds(fold_of(part))), max(fold_of.count, 2)
     if not (is_as_r or (np.abs(hold_out.sample.y) == 1).all()):  # Class scores share one scale.
         scales = response_scales(rows) / response_scales(rows).max()
 
     def member(weights: RandomWeights) -> tuple[Fit, list[Array]]:
         regression = Regression.of(settings.network(weights, folded), settings.objective, folded)
-        summaries = FoldSummaries(regression, folded, folds)
+        summaries = FoldSummaries(regression, folded, folds, first=first)
         problem = Problem(regression, settings.objective, folded, summaries.whole)
         fit = solve(problem, settings.hold_out)
         return fit, [
@@ -143,7 +144,7 @@ def _optimised_stack(settings: Settings, rows: RowSet, B: int, folds: int) -> tu
             for part, coefficients in zip(parts, refits):
                 own[:, part] = coefficients.T @ features[:, part]
         errors -= block.y.T
-        errors *= np.sqrt(block.row_weights) / scales[:, None]
+        errors *= np.sqrt(block.row_weights * (np.asarray(block.fold) >= first)) / scales[:, None]
         return QRFactor.of(errors.reshape(B, -1))
 
     errors = folded.total(held_out_errors, width + B * rows.targets)

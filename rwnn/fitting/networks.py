@@ -27,6 +27,7 @@ def rwnn(
     *,
     family: str | None = None,
     groups: Any = None,
+    time: str | None = None,
     sample_weight: Any = None,
     seed: int | None = None,
     n_jobs: int | None = None,
@@ -55,6 +56,9 @@ def rwnn(
     groups : str or array, optional
         The rows that belong together, such as those of one subject: a column's name, which ``.`` then
         leaves out, or one label per row. A group is always held out whole.
+    time : str, optional
+        The name of a column of dates or numbers that orders the rows, and stays an input. Lambda, held-out
+        errors and intervals are then those of predicting later rows from earlier ones.
     sample_weight : array or str, optional
         What multiplies each row's loss: one number per row of `data`, or the name of a column,
         which ``.`` then leaves out.
@@ -90,7 +94,7 @@ def rwnn(
     True
     """
     settings = Settings.of(n_hidden, lambda_, None, control, family)
-    call = Call("rwnn", formula, data, type, groups, sample_weight, seed, n_jobs, progress)
+    call = Call("rwnn", formula, data, type, groups, time, sample_weight, seed, n_jobs, progress)
     return as_network(call.fit(settings, methods.SINGLE))
 
 
@@ -104,6 +108,7 @@ def ae_rwnn(
     control: ControlLike = None,
     *,
     groups: Any = None,
+    time: str | None = None,
     sample_weight: Any = None,
     seed: int | None = None,
     n_jobs: int | None = None,
@@ -113,7 +118,7 @@ def ae_rwnn(
 
     Parameters
     ----------
-    formula, data, n_hidden, type, control, groups, sample_weight, seed, n_jobs, progress
+    formula, data, n_hidden, type, control, groups, time, sample_weight, seed, n_jobs, progress
         As for `rwnn`.
     lambda_ : float, "auto" or a pair of them
         The penalties of (auto-encoder, output layer). One value v means (1, v). The default is (1, "auto").
@@ -135,5 +140,5 @@ def ae_rwnn(
     0.01
     """
     settings = Settings.of(n_hidden, lambda_, checks.choice("method", method, ("l1", "l2")), control)
-    call = Call("ae_rwnn", formula, data, type, groups, sample_weight, seed, n_jobs, progress)
+    call = Call("ae_rwnn", formula, data, type, groups, time, sample_weight, seed, n_jobs, progress)
     return as_network(call.fit(settings, methods.SINGLE))

@@ -5,13 +5,14 @@ from __future__ import annotations
 import datetime
 import decimal
 import numbers
+from dataclasses import replace
 from typing import Any
 
 import narwhals.stable.v1 as nw
 import numpy as np
 import pandas as pd
 
-from .._utils import checks
+from .._utils import Array, checks
 from .values import Value, as_level, logical, number, text
 
 
@@ -20,13 +21,27 @@ def _zone_unit(zone: Any) -> str:
     return "naive" if zone is None else "utc" if str(zone).upper() in ("UTC", "+00:00") else "zoned"
 
 
+def _zone_name(zone: Any) -> str | None:
+    """Return a name that pandas takes for this time zone, if it has one or a fixed offset."""
+    name, offset = getattr(zone, "key", None) or getattr(zone, "zone", None), zone.utcoffset(None)
+    return name or (None if offset is None else str(datetime.timezone(offset)))
+
+
+def on_the_clock(days: Array, zone: str) -> Array:
+    """Convert days since 1970 in UTC to what a clock in the `zone` shows."""
+    instants = pd.DatetimeIndex(np.nan_to_num(days * 86400).round().astype("datetime64[s]"))
+    shift = instants.tz_localize("UTC").tz_convert(zone).tz_localize(None) - instants
+    return days + _days(shift).data
+
+
 def _days(times: pd.Index) -> Value:
     """Convert times to days since 1970 in UTC, and durations to days, whatever their resolution."""
-    unit = "duration"
+    unit, zone = "duration", None
     if isinstance(times, pd.DatetimeIndex):
         unit = _zone_unit(times.tz)
+        zone = _zone_name(times.tz) if unit == "zoned" else None
         times = times - pd.Timestamp(0, unit="s", tz=None if times.tz is None else "UTC").as_unit(times.unit)
-    return number(times / pd.Timedelta(days=1).as_unit("s"), unit=unit)
+    return replace(number(times / pd.Timedelta(days=1).as_unit("s"), unit=unit), zone=zone)
 
 
 def _from_objects(objects: Any) -> Value:
@@ -59,7 +74,9 @@ def _from_objects(objects: Any) -> Value:
             for v in distinct
         ]
         days = _days(pd.Index(np.array(instants, "datetime64[us]"))).data
-        return number(coded.per_level(days, np.nan), unit=units.pop() if len(units) == 1 else "zoned")
+        zones = {_zone_name(value.tzinfo) for value in distinct} if units == {"zoned"} else set()
+        result = number(coded.per_level(days, np.nan), unit=units.pop() if len(units) == 1 else "zoned")
+        return replace(result, zone=zones.pop() if len(zones) == 1 else None)
     if all_are(numbers.Complex):
         raise ValueError("it holds complex numbers")
     return text(codes, [value.decode() if isinstance(value, bytes) else str(value) for value in distinct])

@@ -66,8 +66,8 @@ class Compiler:
     have one entry per row.
     """
 
-    def __init__(self, source: Source, scope: Mapping[str, Any]) -> None:
-        self.source, self.scope = source, scope
+    def __init__(self, source: Source, scope: Mapping[str, Any], local_times: bool = False) -> None:
+        self.source, self.scope, self._local_times = source, scope, local_times
         self._columns: dict[str, Column] = {}
 
     def variable(self, node: Node) -> tuple[Step, ...]:
@@ -156,7 +156,9 @@ class Compiler:
             value = table.add(name, found)
         levels = value.levels if value.is_factor else ()
         names = value.names if len(value.names) > 1 else ()
-        self._columns[name] = Column(name, value.kind, levels, names, value.unit)
+        self._columns[name] = Column(
+            name, value.kind, levels, names, value.unit, value.zone if self._local_times else None
+        )
         return self._columns[name]
 
     def _contrasts(self, node: Node) -> dict[str, Any]:

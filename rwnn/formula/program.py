@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from .._utils import checks
-from .columns import as_value
+from .columns import as_value, on_the_clock
 from .functions import FUNCTIONS
 from .syntax import Mistake
 from .table import Table
@@ -29,7 +29,8 @@ class Column:
     """A step that reads a column and holds it to the `kind` that it had in training.
 
     `levels` are those of a categorical, and `names` are those of a matrix's columns. `unit` is one of the
-    `UNITS`, None if the column's unit is not checked, or `EMPTY` if it had no value at all.
+    `UNITS`, None if the column's unit is not checked, or `EMPTY` if it had no value at all. With a
+    `zone`, times are read as its clocks show them.
     """
 
     name: str
@@ -37,6 +38,7 @@ class Column:
     levels: tuple[Level, ...] = ()
     names: tuple[str, ...] = ()
     unit: str | None = None
+    zone: str | None = None
 
     def _missing(self, rows: int) -> Value:
         """Return a value of this column's kind in which every row is missing."""
@@ -93,6 +95,8 @@ class Column:
         if self.unit == EMPTY:
             return value if value.kind == "number" else self._missing(len(value.data))
         self._require_unit(value)
+        if self.zone and value.unit in DATE_UNITS:
+            return number(on_the_clock(value.data, self.zone))
         if value.kind == self.kind and self.kind in _WORDS:
             return value
         present = value.present()

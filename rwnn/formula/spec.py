@@ -36,7 +36,7 @@ class Spec:
 
     X is R's model matrix unless it is `raw`, for a model that deals with missing values and levels itself.
     A missing value is then NaN in its own columns only, an unseen level is no error, and a term that is one
-    factor is a single column of level codes, as `Variable.code_column` describes.
+    factor is a single column of level codes, as `Variable.code_column` describes. Times are local.
     """
 
     formula: str
@@ -48,6 +48,8 @@ class Spec:
     raw: bool = False
     offsets: tuple[Variable, ...] = ()
     response: Variable | None = None  # How to read y from new rows, unless that takes the user's own code.
+    time: str | None = None  # The columns that the user named as `time` and as `sample_weight`.
+    weights: str | None = None
 
     def _coded_factor(self, term: Coded) -> Variable | None:
         """Return the term's factor if the term is one column of level codes, and otherwise None."""
@@ -111,6 +113,13 @@ class Spec:
             for term in self.terms
             for _ in range(self.term_width(term))
         )
+
+    @cached_property
+    def plain_columns(self) -> dict[str, int]:
+        """The position in X of each data column that is a term as it stands."""
+        starts = itertools.accumulate(map(self.term_width, self.terms), initial=0)
+        alone = ((self.variables[term[0][0]], j) for term, j in zip(self.terms, starts) if len(term) == 1)
+        return {variable.column.name: j for variable, j in alone if variable.column and variable.is_plain}
 
     @cached_property
     def inputs(self) -> dict[str, Column]:

@@ -89,14 +89,10 @@ class Training(NamedTuple):
 
     def variables(self, table: Table, X: Array, kept: Array | slice) -> dict[str, Value]:
         """Return the data columns behind X and the offset on the `kept` rows; none if X is just those."""
-        spec, in_design, start = self.spec, {}, 0
+        spec = self.spec
         if spec.is_plain:
             return {}
-        for term in spec.terms:
-            variable = spec.variables[term[0][0]]
-            if len(term) == 1 and variable.is_plain and variable.column:
-                in_design[variable.column.name] = Value("number", X[:, start])  # This saves a second copy.
-            start += spec.term_width(term)
+        in_design = {name: Value("number", X[:, j]) for name, j in spec.plain_columns.items()}  # No copies.
         rows = np.arange(table.rows or 0)[kept]  # Indexing by position makes a copy.
         return {name: in_design.get(name) or column.read(table)[rows] for name, column in spec.inputs.items()}
 
@@ -114,9 +110,9 @@ def _count_rows(table: Table, compiler: Compiler, parsed: ParsedFormula) -> None
         table.rows = max((len(value.data) for value in values if value is not None), default=None)
 
 
-def _compile(parsed: ParsedFormula, source: Source, scope: Mapping[str, Any]) -> list[Variable]:
+def _compile(parsed: ParsedFormula, source: Source, scope: Mapping[str, Any], raw: bool) -> list[Variable]:
     """Compile every variable of the formula, and check that there are rows and predictors."""
-    compiler, table = Compiler(source, scope), source.whole
+    compiler, table = Compiler(source, scope, local_times=raw), source.whole
     if table is not None and table.rows is None:
         _count_rows(table, compiler, parsed)
     if table is not None and table.rows == 0:
@@ -185,7 +181,7 @@ def _learn(
 ) -> Training:
     """Compile the variables, count their levels and missing values, and record the result as a spec."""
     table, has_response = source.whole, parsed.left is not None
-    variables = _compile(parsed, source, scope)
+    variables = _compile(parsed, source, scope, raw)
     predictors = sorted({k for term in parsed.terms for k in term})
 
     # In a raw design, a new variable stands in for each interaction of factors.

@@ -67,6 +67,7 @@ class Value:
     levels: tuple[Level, ...] = ()
     names: tuple[str, ...] = ()
     unit: str | None = None
+    zone: str | None = None  # The name of the time zone of "zoned" times.
 
     @property
     def is_coded(self) -> bool:

@@ -84,7 +84,7 @@ def save(model: Model, path: str | os.PathLike[str], include_data: bool) -> None
         "format": "rwnn",
         "version": VERSION,
         "model": encoder.encode(model if include_data else _without_rows(model)),
-        "calibration": encoder.encode(trained(model).known_calibration()),
+        "calibration": encoder.encode((own := trained(model)).known_calibration() and own.calibration()),
         "records": encoder.records,
         "arrays": [{"shape": array.shape, "integer": array.dtype.kind in "iu"} for array in encoder.arrays],
     }

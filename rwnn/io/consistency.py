@@ -104,7 +104,7 @@ def _check_data(data: Data, model: RWNN | ERWNN) -> None:
         and _has(data.y, rows, trained(model).predictor.fits[0].targets or data.y.shape[1]),
         "the training rows",
     )
-    per_row = (data.sample_weight, data.groups, data.offset)
+    per_row = (data.sample_weight, data.groups, data.offset, data.time, data.trials)
     _require(all(part is None or _has(part, rows) for part in per_row), "the weights, groups or offsets")
     _require(data.groups is None or data.groups.dtype.kind == "i", "the groups")
     _require(
@@ -122,6 +122,13 @@ def check(model: RWNN | ERWNN, calibration: Calibration | None) -> None:
         )
         ends = model.response_range
         _require(ends is None or _has(ends, 2, len(model.outputs)), "the ends of the responses")
+        if trend := model.trend:
+            is_placed = 0 <= trend.column < model.spec.width and trend.first < trend.last
+            predictor = trained(model).predictor
+            _require(
+                is_placed and predictor.is_self_tuned and _has(trend.slope, predictor.targets),
+                "the trend's numbers",
+            )
         if isinstance(model.fallback, Fallback):
             _check_fallback(model.fallback, model)
     for member in model.models if isinstance(model, ERWNN) else [model]:

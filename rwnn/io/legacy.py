@@ -33,6 +33,15 @@ class BentScaling(Scaling):
         return super().apply(inputs, out)
 
 
+class SawtoothPreprocessing(Preprocessing):
+    """Versions 2 to 5: where the period is positive, the value is the column modulo that."""
+
+    def values(self, X: Matrix) -> Array:
+        values, is_cycle = dense(X[:, self.columns]).T, self.periods > 0
+        values[is_cycle] %= self.periods[is_cycle, None]
+        return values
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Version1Calibration(Calibration):
     """One half-width per level and response, (levels, responses); or two slopes that all classes share."""

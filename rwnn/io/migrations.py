@@ -34,6 +34,15 @@ _ADDED: dict[int, dict[str, dict[str, object]]] = {
         "SubjectsCalibration": {"columns": None},
         "IncrementalState": {"chosen_at": None, "chosen_from": 0.0},
     },
+    6: {
+        "ERWNN": {"trend": None},
+        "Spec": {"time": None, "weights": None},
+        "Column": {"zone": None},
+        **{name: dict.fromkeys(("time", "trials")) for name in ("Data", "Rows")},
+        **dict.fromkeys(
+            ("Calibration", "SubjectsCalibration"), dict.fromkeys(("exposure", "horizon", "unknowns"))
+        ),
+    },
 }
 # In version 4, a record that uses these fields became one of its own.
 _SET_APART = {
@@ -52,6 +61,8 @@ def _upgrade(entry: Description, version: int, description: Description) -> None
         entry["record"], fields["half_widths"] = "Version1Calibration", fields.pop("radii")
     elif (version, name) == (4, "ERWNN"):
         description["inflation"] = fields.pop("inflation")
+    elif (version, name) == (6, "Preprocessing"):
+        entry["record"] = "SawtoothPreprocessing"
     elif version == 4 and name in _SET_APART:
         new_name, first, second = _SET_APART[name]
         if fields[first] is None or fields[second] is None:

@@ -23,7 +23,10 @@ def described(model: object, evidence: Evidence, encoder: Encoder) -> Descriptio
 
 
 def state_of(model: Model) -> Description:
-    return described(model, trained(model).evidence, Encoder(for_pickle=True))
+    own = trained(model)
+    if own.evidence.pending:
+        own.calibration()
+    return described(model, own.evidence, Encoder(for_pickle=True))
 
 
 def restore(model: Model, state: Description) -> None:

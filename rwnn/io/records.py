@@ -20,22 +20,29 @@ from ..model.parts import Bias, Combined, Weights
 from ..network.preprocessing import FactorEncoding, Preprocessing
 from ..network.ramps import Products
 from ..network.scaling import Scaling
+from ..network.trend import Trend
 from ..solvers.incremental import IncrementalState
 from ..solvers.summaries import QRFactor
 from ..trained import Data
 from ..uncertainty.calibration import Calibration
+from ..uncertainty.exposure import Exposure
+from ..uncertainty.forecasts import Horizon
 from ..uncertainty.intervals import Intervals
 from ..uncertainty.probabilities import Probabilities
+from ..uncertainty.unknowns import Unknowns
 from ..uncertainty.weighted import Support
-from .legacy import BentScaling, Fallback, SubjectsCalibration, Version1Calibration
+from .legacy import BentScaling, Fallback, SawtoothPreprocessing, SubjectsCalibration, Version1Calibration
 from .schema import PICKLE_RECORDS, RECORDS
 
 # The class that each record is read into. It and its attributes have the names of the record and its fields.
 _MODEL = RWNN, ERWNN, Data, Bias, Weights, Combined, Scaling, Preprocessing, FactorEncoding, Products
 _FORMULA = Spec, Variable, Column, Value, Apply, UserCall
 _EVIDENCE = Calibration, Intervals, Support, Probabilities, IncrementalState, RowSample, Rows, QRFactor
-_LEGACY = BentScaling, Version1Calibration, Fallback, SubjectsCalibration
-CLASSES: dict[str, type] = {kind.__name__: kind for kind in (*_MODEL, *_FORMULA, *_EVIDENCE, *_LEGACY)}
+_ALLOWANCES = Trend, Exposure, Horizon, Unknowns
+_LEGACY = BentScaling, SawtoothPreprocessing, Version1Calibration, Fallback, SubjectsCalibration
+CLASSES: dict[str, type] = {
+    kind.__name__: kind for kind in (*_MODEL, *_FORMULA, *_EVIDENCE, *_ALLOWANCES, *_LEGACY)
+}
 _NAMES = {kind: name for name, kind in CLASSES.items()}
 _PLAIN: dict[str, tuple[type, ...]] = {
     "null": (type(None),),

@@ -7,7 +7,7 @@ mapping. To change anything here, raise `VERSION` and add a step to `migrations.
 
 from __future__ import annotations
 
-VERSION = 5
+VERSION = 6
 
 _LEVELS = "[bool|int|float|str]"
 CALIBRATION = "Calibration|Version1Calibration|SubjectsCalibration|null"
@@ -31,7 +31,7 @@ RECORDS: dict[str, dict[str, str]] = {
         "type": "str",
         "combined": "Combined",
         "r_compat": "bool",
-        "scaling": "Scaling|BentScaling|Preprocessing|null",
+        "scaling": "Scaling|BentScaling|Preprocessing|SawtoothPreprocessing|null",
         "offset": "array|null",
         "bootstrap": "array|null",
         "parent": "RWNN|null",
@@ -49,6 +49,7 @@ RECORDS: dict[str, dict[str, str]] = {
         "method": "str",
         "fallback": "Fallback|null",
         "response_range": "array|null",
+        "trend": "Trend|null",
     },
     "Data": {
         "X": "array",
@@ -58,6 +59,8 @@ RECORDS: dict[str, dict[str, str]] = {
         "variables": "{Value}",
         "groups": "array|null",
         "offset": "array|null",
+        "time": "array|null",
+        "trials": "array|null",
     },
     "Bias": {"W": "[bool]", "beta": "bool"},
     "Weights": {"W": "[array]", "beta": "array|null"},
@@ -75,7 +78,14 @@ RECORDS: dict[str, dict[str, str]] = {
         "log_loss": "float|null",
         "class_shares": "array|null",
         "columns": "array|null",
+        "exposure": "Exposure|null",
+        "horizon": "Horizon|null",
+        "unknowns": "Unknowns|null",
     },
+    "Exposure": {"is_share": "bool"} | dict.fromkeys(("sampling", "excess", "unit", "typical"), "float"),
+    "Horizon": {"column": "int"} | _arrays("ends growth"),
+    "Unknowns": _arrays("values for_gaps for_new_levels"),
+    "Trend": {"column": "int", "slope": "array"} | dict.fromkeys(("first", "middle", "last"), "float"),
     "Intervals": _arrays("columns fill sources knots slopes intercepts multipliers")
     | {"highest_level": "float", "floor": "float", "support": "Support"},
     "Support": _arrays("columns centres box whitening") | {"trend": "float"},
@@ -90,6 +100,8 @@ RECORDS: dict[str, dict[str, str]] = {
         "raw": "bool",
         "offsets": "[Variable]",
         "response": "Variable|null",
+        "time": "str|null",
+        "weights": "str|null",
     },
     "Variable": {
         "label": "str",
@@ -99,7 +111,14 @@ RECORDS: dict[str, dict[str, str]] = {
         "unused": _LEVELS,
         "names": "[str]",
     },
-    "Column": {"name": "str", "kind": "str", "levels": _LEVELS, "names": "[str]", "unit": "str|null"},
+    "Column": {
+        "name": "str",
+        "kind": "str",
+        "levels": _LEVELS,
+        "names": "[str]",
+        "unit": "str|null",
+        "zone": "str|null",
+    },
     "Value": {"kind": "str", "data": "array", "levels": _LEVELS, "names": "[str]", "unit": "str|null"},
     "Apply": {"function": "str", "count": "int", "options": "{any}", "label": "str", "at": "int"},
 }
@@ -107,9 +126,10 @@ RECORDS: dict[str, dict[str, str]] = {
 # Only models from older releases hold these.
 RECORDS |= {
     "BentScaling": RECORDS["Scaling"] | _arrays("origin knee"),
+    "SawtoothPreprocessing": RECORDS["Preprocessing"],
     "Version1Calibration": {"error": "array", "half_widths": "array|null", "slopes": "array|null"},
     "Fallback": _arrays("columns known weights coefficients")
-    | {"preprocessing": "Preprocessing", "activation": "str"},
+    | {"preprocessing": "SawtoothPreprocessing", "activation": "str"},
     "SubjectsCalibration": RECORDS["Calibration"]
     | {"fallback": "Fallback", "for_new_subjects": "Calibration"},
 }
@@ -138,6 +158,8 @@ PICKLE_RECORDS: dict[str, dict[str, str]] = {
         "weights": "array|null",
         "groups": "array|null",
         "offset": "array|null",
+        "time": "array|null",
+        "trials": "array|null",
     },
     "QRFactor": {"matrix": "array"},
 }

@@ -7,10 +7,13 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from .._utils import Array, Matrix
+from .._utils import Array, Matrix, checks
 from .._utils.memory import require_memory
+from ..formula.newdata import index_of
+from ..formula.trials import trials_of
 from ..solvers.families import class_shares, with_offset
 from ..trained import Trained
+from ..uncertainty.bounds import prediction_bounds
 from .labels import answer_codes, labelled, majority
 
 
@@ -25,7 +28,7 @@ def predicted(
     limits: tuple[float | None, float | None] | None,
     X: Array,
     offset: Array | None,
-    index: pd.Index | None,
+    newdata: object,
 ) -> Array:
     """What `predict` returns. `kind` is "mean", "std", "all" or "voting", and `limits` ask for labels."""
     predictor, classes = model.predictor, model.labels
@@ -48,21 +51,22 @@ def predicted(
     return labelled(codes(means), classes) if limits else shaped(model.by_output(means))
 
 
-def probabilities(model: Trained, X: Array, offset: Array | None, index: pd.Index | None) -> Array:
+def probabilities(model: Trained, X: Array, offset: Array | None, newdata: object) -> Array:
     """What `predict_proba` returns."""
     return model.probabilities(X, offset)
 
 
 def interval_frame(
-    model: Trained, level: float, X: Matrix, offset: Array | None, index: pd.Index | None
+    model: Trained, level: float, trials: object, X: Matrix, offset: Array | None, newdata: object
 ) -> pd.DataFrame:
     """What `predict_interval` returns."""
-    calibration, family, responses = model.calibration(), model.predictor.family_name, model.spec.responses
+    calibration, responses, sizes = model.calibration(), model.spec.responses, None
+    if calibration.exposure and calibration.exposure.is_share:
+        sizes = trials_of(model.spec, trials, newdata, X.shape[0])
+    elif trials is not None and model.predictor.family_name != "binomial":
+        raise checks.refusal("trials", trials, "left out, unless the family is binomial")
     with model.predictor.on_threads(X):
-        fit = model.predictor.means(X, offset)
-        bounds = np.stack([fit, *calibration.bounds(X, fit, level)], axis=-1)
-    if family not in (None, "gaussian"):
-        bounds = bounds.clip(0, 1 if family == "binomial" else np.inf)
+        bounds = prediction_bounds(model.predictor, calibration, X, offset, sizes, level).transpose(1, 2, 0)
     names = ["fit", "lwr", "upr"]
     columns = names if len(responses) == 1 else pd.MultiIndex.from_product([responses, names])
-    return pd.DataFrame(bounds.reshape(len(bounds), len(columns)), index, columns)
+    return pd.DataFrame(bounds.reshape(len(bounds), len(columns)), index_of(newdata), columns)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property, partial
@@ -15,8 +15,9 @@ import pandas as pd
 from .._utils import Array, checks
 from .._utils.parallel import working
 from ..explain.importance import importance
-from ..formula.newdata import design_and_offset, index_of, is_dask
+from ..formula.newdata import design_and_offset, is_dask
 from ..formula.spec import Spec
+from ..formula.trials import trial_columns
 from ..formula.values import Level
 from ..predictor import Predictor, on_threads
 from ..solvers.families import as_shares
@@ -69,17 +70,19 @@ class Model:
         """
         return self.classes or self.spec.responses
 
-    def _on_rows(self, newdata: Any, function: Callable[..., Any], row_axis: int = 0) -> Any:
-        """`function` of the design, the offset and the index of `newdata`; lazily for a Dask frame."""
+    def _on_rows(
+        self, newdata: Any, function: Callable[..., Any], row_axis: int = 0, more: Iterable[str] = ()
+    ) -> Any:
+        """`function` of the design, the offset and `newdata` itself; lazily for a Dask frame."""
         if newdata is None:
             data = trained(self).stored("Predicting without newdata")
             return function(data.X, data.offset, None)
         if is_dask(newdata):
             from ..data.partitioned import lazy_prediction
 
-            return lazy_prediction(self.spec, newdata, function, row_axis)
+            return lazy_prediction(self.spec, newdata, function, row_axis, more)
         with on_threads(newdata.size if isinstance(newdata, pd.DataFrame | np.ndarray) else 0):
-            return function(*design_and_offset(self.spec, newdata), index_of(newdata))
+            return function(*design_and_offset(self.spec, newdata), newdata)
 
     def predict(
         self,
@@ -127,7 +130,7 @@ class Model:
         with nullcontext() if n_jobs is None and progress is None else working("predict", n_jobs, progress):
             return self._on_rows(newdata, function, row_axis=int(kind == "all"))
 
-    def predict_interval(self, newdata: Any = None, level: float = 0.9) -> Any:
+    def predict_interval(self, newdata: Any = None, level: float = 0.9, *, trials: Any = None) -> Any:
         """Predict with an interval that should hold a fresh response with probability `level`.
 
         Its width and its skew adapt to the row, and it widens away from the training data. A level that the
@@ -139,6 +142,9 @@ class Model:
             As for `predict`.
         level : float
             Between 0 and 1.
+        trials : number, array or str, optional
+            For a binomial share, each row's trials or the name of their column. Left out, they come from
+            the columns that gave them in training, or failing that are the training rows' median.
 
         Returns
         -------
@@ -154,8 +160,11 @@ class Model:
         level = checks.number("level", level, 0, 1, strict=True)
         if self.classes is not None:
             raise ValueError("predict_interval needs a regression; for classes, use predict_proba.")
-        function = partial(interval_frame, trained(self).calibrated(), level)
-        return self._on_rows(newdata, function)
+        model = trained(self)
+        if newdata is None and trials is None:
+            trials = model.stored("Predicting without newdata").trials
+        function = partial(interval_frame, model.calibrated(), level, trials)
+        return self._on_rows(newdata, function, more=trial_columns(self.spec, trials))
 
     def predict_proba(self, newdata: Any = None) -> Any:
         """Class probabilities, calibrated on held-out scores.
@@ -351,8 +360,7 @@ def trained(model: Model) -> Trained:
 
 def with_evidence(model: AnyModel, evidence: Evidence) -> AnyModel:
     """A new model, which now knows what `evidence` holds."""
-    own = model._evidence
-    own.calibration, own.state, own.held_out = evidence.calibration, evidence.state, evidence.held_out
+    vars(model._evidence).update(vars(evidence))
     return model
 
 

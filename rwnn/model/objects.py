@@ -15,6 +15,7 @@ from ..network.layers import Layer, Network
 from ..network.preprocessing import Preprocessing
 from ..network.ramps import RAMPS, Products
 from ..network.scaling import Scaling
+from ..network.trend import Trend
 from ..predictor import Predictor, StandIn
 from ..solvers.families import FAMILIES
 from ..solvers.fit import Fit, Objective
@@ -233,6 +234,9 @@ class ERWNN(Model):
     response_range : ndarray or None
         For `auto_rwnn`, the least and the greatest training response. Each member's prediction is held
         within half that range of them.
+    trend : object or None
+        For `auto_rwnn` with a date or `time`, the line that is added to each member: ``.slope`` per day, or
+        per unit of time. The `response_range` is then that of what the line leaves.
 
     Examples
     --------
@@ -250,6 +254,7 @@ class ERWNN(Model):
     spec: Spec
     fallback: StandIn | None = None
     response_range: Array | None = None
+    trend: Trend | None = None
 
     def _predictor(self) -> Predictor:
         if not 0 < len(self.models) == len(self.weights):
@@ -257,7 +262,9 @@ class ERWNN(Model):
                 f"An ensemble of {len(self.models)} models cannot have {len(self.weights)} weights."
             )
         fits = [member._fit() for member in self.models]
-        return Predictor(fits, np.asarray(self.weights), self.method, self.response_range, self.fallback)
+        return Predictor(
+            fits, np.asarray(self.weights), self.method, self.response_range, self.fallback, self.trend
+        )
 
     @property
     def type(self) -> str:
@@ -292,7 +299,9 @@ def as_ensemble(model: Trained) -> ERWNN:
     assert predictor.method is not None
     members = tuple(_member(model, fit, None) for fit in predictor.fits)
     fields = spec.formula, model.data, members, predictor.weights, predictor.method, model.classes, spec
-    return with_evidence(ERWNN(*fields, predictor.stand_in, predictor.response_range), model.evidence)
+    return with_evidence(
+        ERWNN(*fields, predictor.stand_in, predictor.response_range, predictor.trend), model.evidence
+    )
 
 
 def as_model(model: Trained) -> RWNN | ERWNN:

@@ -11,7 +11,7 @@ from .._utils.moments import has_two_values
 from ..data.rows import dense
 from .scaling import MARGIN, is_rounding
 
-_PERIODS = (1.0, 7.0, 365.2425)  # A date also gives its time of day, weekday and season.
+_PERIODS = (1.0, 7.0, 365.2425)  # A date also gives the cycles of the day, the week and the year.
 _KNEE = 1.5  # Tails bend at this many mean absolute deviations from the median.
 _MAX_DUMMIES = 200
 DUMMY_LEVELS = 8  # Up to this many, dummies alone describe a factor.
@@ -49,7 +49,7 @@ class Preprocessing:
     """
 
     columns: Array  # (numeric,): the column of X behind each numeric input
-    periods: Array  # (numeric,): where positive, the value is the column modulo this
+    periods: Array  # (numeric,): the value is the column if 0, or else its sine (if positive) or cosine
     median: Array  # This and the next four are (numeric, 1).
     low: Array
     high: Array
@@ -67,6 +67,16 @@ class Preprocessing:
         projected = 0 if self.projection is None else self.projection.shape[1] - 1
         return len(self.columns) + len(self.incomplete) + encoded + projected
 
+    def values(self, X: Matrix) -> Array:
+        """The numeric inputs before they are scaled, (numeric, rows)."""
+        return _values(X, self.columns, self.periods)
+
+    def within(self, column: int, first: float, last: float) -> Preprocessing:
+        """The same, but one column is held between two values. Its cycles go on."""
+        own = ((self.columns == column) & (self.periods == 0))[:, None]
+        low, high = np.where(own, first - self.median, self.low), np.where(own, last - self.median, self.high)
+        return replace(self, low=low, high=high)
+
     def for_new_rows(self) -> Preprocessing:
         """Without the target means that only training rows use, and in float64 as a file holds it."""
         factors = tuple(replace(factor, means=factor.means[-1:].astype(float)) for factor in self.factors)
@@ -77,7 +87,7 @@ class Preprocessing:
 
         Training rows must come with their `folds`, so that no row meets its own response in a target mean.
         """
-        x = (_values(X, self.columns, self.periods) - self.median).clip(self.low, self.high)
+        x = (self.values(X) - self.median).clip(self.low, self.high)
         x[np.isnan(x)] = 0
         numeric = np.arcsinh((x / self.knee).astype(np.float32)) * (self.knee / self.scale)
         factors = [factor.apply(X, -1 if folds is None else folds) for factor in self.factors]
@@ -99,9 +109,9 @@ def without_gaps(X: Matrix, fill: Array) -> Matrix:
 
 def fit_scalings(X: Matrix, numeric: Array, is_date: Array) -> tuple[Preprocessing, Preprocessing]:
     """Two scalings of the `numeric` columns, as yet without factors: linear, and with shorter tails."""
-    dates = numeric[is_date[numeric]]
-    columns = np.r_[numeric, np.repeat(dates, len(_PERIODS))]
-    periods = np.r_[np.zeros(len(numeric)), np.tile(_PERIODS, len(dates))]
+    cycles = [(j, period) for j in numeric[is_date[numeric]] for period in _cycles(dense(X[:, [j]]))]
+    columns = np.array([*numeric, *(j for j, _ in cycles)], np.intp)
+    periods = np.array([*np.zeros(len(numeric)), *(period for _, period in cycles)])
     x = _values(X, columns, periods)
     x[np.isnan(x).all(axis=1)] = 0
     median = np.array([np.median(row[~np.isnan(row)]) for row in x]).reshape(-1, 1)
@@ -167,7 +177,16 @@ def _slots(codes: Array, levels: int) -> Array:
     ).astype(np.intp)
 
 
+def _cycles(dates: Array) -> list[float]:
+    """The signed periods that these dates can show: they must span one, and come more than twice in it."""
+    steps = np.diff(np.unique(dates[~np.isnan(dates)]))
+    shown = [period for period in _PERIODS if 2 * steps.min(initial=np.inf) < period <= steps.sum()]
+    return [sign * period for period in shown for sign in (1, -1)]
+
+
 def _values(X: Matrix, columns: Array, periods: Array) -> Array:
-    values, is_periodic = dense(X[:, columns]).T, periods > 0
-    values[is_periodic] %= periods[is_periodic, None]
+    values, is_cycle = dense(X[:, columns]).T, periods != 0
+    own = periods[is_cycle, None]
+    # Two weekdays can have one cosine. Unrounded, a neuron could tell them apart by its last digits.
+    values[is_cycle] = np.sin(2 * np.pi * (values[is_cycle] / np.abs(own) % 1 + (own < 0) / 4)).round(7)
     return values

@@ -89,7 +89,7 @@ def effect(
         )
         labels, ylabel = ("mean over rows", f"middle {level:.0%} of rows"), f"Probability of {outcome}"
     else:
-        frame = interval_frame(model, level, X, offset, None)
+        frame = interval_frame(model, level, None, X, offset, None)
         middle, low, high = frame.to_numpy().T[3 * output : 3 * output + 3]
         labels, ylabel = (
             ("others at typical values", f"{level:.0%} prediction interval"),

@@ -153,7 +153,10 @@ def checked_response(name: str | None, are_classes: bool, rows: Rows) -> Rows:
         return replace(rows, y=as_shares(rows.y)[:, 1:]) if rows.targets == 2 else rows
     if name == "binomial" and rows.targets == 2 and (rows.y >= 0).all():
         trials = rows.y.sum(axis=1)
-        rows = replace(rows, y=rows.y[:, :1] / np.where(trials > 0, trials, 1)[:, None]).weighted(trials)
+        shares = rows.y[:, :1] / np.where(trials > 0, trials, 1)[:, None]
+        rows = replace(rows, y=shares, trials=trials).weighted(trials)
+    elif name == "binomial":
+        rows = replace(rows, trials=rows.weights)
     family = family_of(name)
     if rows.targets > 1 and name != "binomial":
         raise ValueError(f"family={name!r} needs one response; got {rows.targets}.")

@@ -100,11 +100,17 @@ def own_pass(regression: Regression, rows: RowSet) -> Summarise:
 class FoldSummaries:
     """From one pass over the rows: the summaries of each fold, without each fold, and of all rows.
 
-    `fold_of` gives the folds of a block's rows. Without it, the rows carry their own.
+    `fold_of` gives the folds of a block's rows. Without it, the rows carry their own. If the folds are
+    periods of time, each from `first` on is left out together with those after it, and no earlier one is.
     """
 
     def __init__(
-        self, regression: Regression, rows: RowSet, count: int, fold_of: Callable[[Rows], Array] | None = None
+        self,
+        regression: Regression,
+        rows: RowSet,
+        count: int,
+        fold_of: Callable[[Rows], Array] | None = None,
+        first: int = 0,
     ) -> None:
         def split(block: Rows, dtype: type) -> list[Array]:
             fold = block.fold if fold_of is None else fold_of(block)
@@ -117,11 +123,13 @@ class FoldSummaries:
         def merged(kind: Kind) -> list[Any]:
             # The other folds are added up, because subtracting one from the total could cancel.
             before = list(accumulate(each(kind), add))
+            if first:
+                return [*[before[-1]] * first, *before[first - 1 :]]
             after = list(accumulate(reversed(each(kind)), add))[::-1]
             return [after[1], *map(add, before, after[2:]), before[-2], before[-1]]
 
         self.each = each = shared_pass(rows, regression.values_per_row, split)
-        self.count, self._merged = count, merged
+        self.count, self.first, self._merged = count, first, merged
 
     def whole(self, kind: Kind) -> Any:
         return self._merged(kind)[-1]

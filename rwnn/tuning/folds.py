@@ -28,4 +28,4 @@ def fold_error(problem: Problem, folds: FoldSummaries, whole: Spectrum) -> Calla
             return ((folds.each("factor")[fold].matrix @ contrasts) ** 2).sum(axis=0) @ whole.precisions
         return (folds.each("gram")[fold] @ contrasts * contrasts).sum(axis=0).clip(min=0) @ whole.precisions
 
-    return lambda lambda_: sum(of_fold(lambda_, fold) for fold in range(folds.count))
+    return lambda lambda_: sum(of_fold(lambda_, fold) for fold in range(folds.first, folds.count))

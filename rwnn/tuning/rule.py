@@ -111,10 +111,8 @@ def _tuned(hold_out: HoldOut, rows: RowSet | None, problem: Problem, current: Fi
     """Choose lambda and solve. Under a family, it is the working problem of `rows` at the `current` fit."""
     folds = None
     if hold_out.needs_folds and problem.rows is not None:
-        fold_of = hold_out.folds()
-        if fold_of.count < 2:
-            raise ValueError("groups must have at least two different labels, so that one can be held out.")
-        folds = FoldSummaries(problem.regression, problem.rows, fold_of.count, fold_of)
+        fold_of = hold_out.required_folds()
+        folds = FoldSummaries(problem.regression, problem.rows, fold_of.count, fold_of, fold_of.first)
         problem = Problem(problem.regression, problem.objective, problem.rows, folds.whole)
     count = hold_out.observations_per_row * problem.count
     spectrum, lambdas = _likeliest(problem, count, _least_dispersion(problem.objective.family, hold_out))

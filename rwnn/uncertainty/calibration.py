@@ -9,13 +9,16 @@ from scipy.special import xlogy
 
 from .._utils import Array, Matrix
 from .._utils.blocks import fill_blocks
-from ..data.rows import dense
+from ..data.rows import Rows, dense
 from ..data.sample import RowSample
 from ..predictor import Predictor
 from ..solvers.families import class_shares, family_of, with_offset
+from .exposure import Exposure, exposures
+from .forecasts import Horizon
 from .heldout import HeldOut
 from .intervals import Intervals, fit_intervals
 from .probabilities import Probabilities, fit_probabilities
+from .unknowns import Unknowns
 from .weighted import are_positions
 
 # A lambda that was chosen on these rows flatters them, by about as much as this many rows would.
@@ -63,15 +66,18 @@ class Calibration:
     log_loss: float | None = None
     class_shares: Array | None = None
     columns: Array | None = None  # Of very many columns, those that the intervals and probabilities see.
+    exposure: Exposure | None = None  # With this, the intervals are those of rates on a common scale.
+    horizon: Horizon | None = None
+    unknowns: Unknowns | None = None
 
-    def _seen(self, X: Matrix) -> Array:
+    def seen(self, X: Matrix) -> Array:
         return dense(X if self.columns is None else X[:, self.columns])
 
     def bounds(self, X: Matrix, fit: Array, level: float) -> tuple[Array, Array]:
         """The lower and upper bounds around the predictions `fit`, all (rows, responses)."""
 
         def of_block(block: slice) -> Array:
-            inputs = self._seen(X[block])
+            inputs = self.seen(X[block])
             return np.transpose(
                 [own.bounds(inputs, f, level) for own, f in zip(self.intervals, fit[block].T)]
             )
@@ -88,14 +94,18 @@ class Calibration:
             return family_of("binomial").mean(scores)
         width = 10 * scores.shape[1] + min(X.shape[1], _MOST_COLUMNS) // 20
         return fill_blocks(
-            np.empty(scores.shape), lambda b: mapping.predict(self._seen(X[b]), scores[b]), width
+            np.empty(scores.shape), lambda b: mapping.predict(self.seen(X[b]), scores[b]), width
         )
 
     def is_consistent(self, inputs: int, outputs: int, are_classes: bool) -> bool:
         """Whether this fits a model of these sizes."""
         if self.columns is not None and not are_positions(self.columns, inputs):
             return False
+        if self.horizon and not self.horizon.is_consistent(inputs, outputs):
+            return False
         inputs = inputs if self.columns is None else len(self.columns)
+        if self.unknowns and not self.unknowns.is_consistent(inputs):
+            return False
         if (
             not self.error.shape
             == getattr(self.training_error, "shape", ())
@@ -116,6 +126,35 @@ class Calibration:
         )
 
 
+def _with_intervals(
+    result: Calibration,
+    predictor: Predictor,
+    rows: Rows,
+    fit: Array,
+    is_code: Array,
+    units: Array,
+    sizes: Array | None,
+) -> Calibration:
+    """The calibration with intervals around the held-out predictions `fit`. `sizes` are any exposures."""
+    X, y, weights, exposure = dense(rows.X), rows.y, rows.row_weights, None
+    if sizes is not None:
+        weights = weights if rows.trials is None else weights / rows.trials
+        exposure = Exposure.of(predictor.family_name, fit[:, 0], y[:, 0], sizes, weights)
+        fit, residuals = exposure.rates(fit, sizes[:, None]), exposure.residuals(fit, y, sizes[:, None])
+        y = fit + residuals
+    optimism, are_groups = _OPTIMISM * predictor.fits[0].objective.tuned, rows.groups is not None
+    intervals = (
+        fit_intervals(X, is_code, *own, weights, units, optimism, are_groups=are_groups)
+        for own in zip(fit.T, y.T)
+    )
+    return replace(
+        result,
+        intervals=tuple(replace(own, floor=-np.inf) if exposure else own for own in intervals),
+        exposure=exposure,
+        unknowns=Unknowns.of(X, is_code, weights, units) if predictor.is_self_tuned else None,
+    )
+
+
 def calibrate(predictor: Predictor, scored: HeldOut, is_code: Array, are_classes: bool) -> Calibration:
     """Calibrate a predictor on its held-out scores. `is_code` marks the columns of X that hold codes."""
     rows, family, is_binomial = scored.rows, predictor.family, predictor.family_name == "binomial"
@@ -129,21 +168,18 @@ def calibrate(predictor: Predictor, scored: HeldOut, is_code: Array, are_classes
     if rows.inputs > _MOST_COLUMNS:  # The fullest columns are taken, since sparse ones have to be made dense.
         columns = np.sort(np.argsort(-np.ravel((rows.X != 0).sum(axis=0)), kind="stable")[:_MOST_COLUMNS])
     result = Calibration(error, training_error, columns=columns)
-    X, is_code = result._seen(rows.X), result._seen(is_code[None])[0]
-    optimism = _OPTIMISM * predictor.fits[0].objective.tuned
-    responses = () if are_classes else zip(family.mean(scores).T, rows.y.T)
-    intervals = tuple(
-        fit_intervals(X, is_code, fit, y, weights, units, optimism, are_groups=rows.groups is not None)
-        for fit, y in responses
-    )
+    X, is_code = result.seen(rows.X), result.seen(is_code[None])[0]
+    if not are_classes:
+        sizes = None if has_labels else exposures(predictor.family_name, rows.offset, rows.trials)
+        result = _with_intervals(
+            result, predictor, replace(rows, X=X), family.mean(scores), is_code, units, sizes
+        )
     if not has_labels:
-        return replace(result, intervals=intervals)
+        return result
     shares, mapping = class_shares(rows.y), None
     # One binomial network gives its own probabilities, as glm does. A stack's mean logit needs calibrating.
     if not is_binomial or predictor.method:
         mapping = fit_probabilities(X, is_code, _for_each_class(scores), shares, weights, units, is_binomial)
-    result = Calibration(
-        error, training_error, intervals, mapping, None, np.average(shares, 0, weights), columns
-    )
+    result = replace(result, to_probabilities=mapping, class_shares=np.average(shares, 0, weights))
     losses = log_losses(result.probabilities(rows.X, scores), rows.y)
     return replace(result, log_loss=float(np.average(losses, weights=weights)))

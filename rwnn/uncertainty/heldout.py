@@ -63,29 +63,30 @@ def _leave_one_out(fit: Fit, rows: Rows, hold_out: HoldOut, problem: Problem | N
     return fill_blocks(np.empty(rows.y.shape), of_block, regression.values_per_row)
 
 
-def _fold_refits(fit: Fit, rows: Rows, folds: int) -> list[Fit]:
+def _fold_refits(fit: Fit, rows: Rows, folds: int, forward: bool) -> list[Fit]:
     """The output layer refitted without each fold, and last on all rows. A family takes one scoring step."""
     own = working_rows(fit, rows.without_weightless())
     regression = Regression.of(fit.network, fit.objective, own)
-    summaries = FoldSummaries(regression, own, max(folds, 2))
+    summaries = FoldSummaries(regression, own, max(folds, 2), first=int(forward))
     whole = Problem(regression, fit.objective, own, summaries.whole)
     return [problem.solve(fit.objective.lambda_ or 0) for problem in (*whole.without_each(summaries), whole)]
 
 
-def member_refits(predictor: Predictor, rows: Rows) -> Iterator[Sequence[Fit]]:
+def member_refits(predictor: Predictor, rows: Rows, forward: bool = False) -> Iterator[Sequence[Fit]]:
     """For each member in turn, its refits without each fold in `rows.fold`, and last on all rows.
 
+    Going `forward` in time, every fold but the first takes the later ones with it.
     A boosted member builds on others that saw every row, so there each fold refits the whole chain.
     """
     assert rows.fold is not None
-    fits, folds = predictor.fits, int(rows.fold.max()) + 1
+    fits, own, folds = predictor.fits, rows.fold, int(rows.fold.max()) + 1
     threaded = threads_suit_members(rows.count * fits[0].network.width)
 
     def of_member(fit: Fit) -> list[Fit]:
-        return _fold_refits(fit.parent or fit, as_drawn(rows, fit.bootstrap), folds)
+        return _fold_refits(fit.parent or fit, as_drawn(rows, fit.bootstrap), folds, forward)
 
     def of_chain(fold: int) -> list[Fit]:
-        part = rows.weighted(np.where(rows.fold == fold, 0.0, 1.0))
+        part = rows.weighted(np.where(own >= fold if forward and fold else own == fold, 0.0, 1.0))
         bootstraps = (
             None if fit.bootstrap is None else part.bootstrap(Stream(fit.bootstrap)) for fit in fits
         )

@@ -5,7 +5,7 @@ In all of them, a whole-number weight means the same as repeating a row within i
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import fdtri
@@ -134,6 +134,14 @@ class Support:
             outside = np.maximum(np.abs(values[0]) - 1, beyond)
             factor = np.sqrt(np.fmin(np.maximum(distance, 1) + outside**2, HUGE))
             return factor, beyond**2 / np.hypot(1, beyond) * self.trend
+
+    def ignoring(self, is_ignored: Array) -> Support:
+        """The support in which some of the watched inputs may take any value."""
+        box = self.box.copy()
+        box[1, 1:][is_ignored] = np.inf
+        free = self.whitening[:, is_ignored]  # Projecting them out leaves the others' own ellipsoid.
+        whitening = self.whitening - free @ np.linalg.pinv(free) @ self.whitening
+        return replace(self, box=box, whitening=whitening * ~is_ignored)
 
     def is_consistent(self, inputs: int) -> bool:
         """Whether the arrays fit each other and a design of `inputs` columns."""

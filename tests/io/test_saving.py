@@ -109,6 +109,14 @@ def added_in_version_5():
     return {"products": dataclasses.replace(model, models=(member,), weights=np.ones(1))}
 
 
+def added_in_version_6():
+    frame = added_frame()
+    return {
+        "trend": rw.auto_rwnn("y ~ b + c", frame, time="b", seed=1),
+        "exposure": rw.rwnn("I(round(exp(y))) ~ b + offset(c / 2)", frame, 4, family="poisson", seed=1),
+    }
+
+
 @pytest.mark.parametrize(
     ("version", "name"),
     [
@@ -117,6 +125,8 @@ def added_in_version_5():
         ("v3", "fallback"),
         ("v4", "linked"),
         ("v5", "products"),
+        ("v6", "trend"),
+        ("v6", "exposure"),
     ],
 )
 def test_later_files_and_pickles_open_whole(version, name):
