@@ -17,6 +17,7 @@ SECTIONS = [
     "defaults",
     "intervals",
     "forecasts",
+    "bands",
     "features",
     "goals",
     "parquet",

@@ -8,8 +8,8 @@ import rwnn
 
 PAGE = Path(__file__).with_name("api.md")
 METHODS = {
-    "RWNN": """predict predict_interval predict_proba importance fitted residuals coef columns outputs summary
-        reduce_network plot save""",
+    "RWNN": """predict predict_interval predict_proba importance explain effect fitted residuals coef columns
+        outputs summary reduce_network plot save""",
     "RWNNRegressor": "fit partial_fit predict score predict_interval",
     "RWNNClassifier": "fit partial_fit predict predict_proba decision_function",
     "MLPFit": "plot",

@@ -19,7 +19,7 @@ from .predictor import Predictor
 from .solvers.families import checked_response, class_shares
 from .solvers.incremental import IncrementalState
 from .uncertainty.bounds import with_horizon
-from .uncertainty.calibration import Calibration, calibrate
+from .uncertainty.calibration import Calibration, calibrate, for_all_rows
 from .uncertainty.forecasts import Forecasts, from_origins, in_time, refitted
 from .uncertainty.heldout import HeldOut, member_predictions
 
@@ -170,7 +170,10 @@ class Trained:
             if evidence.calibration is not None and evidence.pending is not None:
                 evidence.calibration, evidence.pending = evidence.pending(evidence.calibration), None
                 return evidence.calibration
-            calibration, rows = self.calibrate(self.held_out(purpose)), self.sample(purpose)[0].expanded
+            held_out, rows = self.held_out(purpose), self.sample(purpose)[0].expanded
+            calibration = self.calibrate(held_out)
+            if rows.time is not None:
+                calibration = evidence.calibration = for_all_rows(calibration, self.predictor, held_out, rows)
             column = time_column(self.spec, rows) if calibration.intervals else None
             if column is not None and (forecasts := self._forecasts(rows, column)):
                 ends = np.array(time_range(rows, column))

@@ -28,14 +28,14 @@ from ..solvers.families import FAMILIES, class_shares, response_range
 from ..solvers.fit import Fit
 from ..trained import Trained
 from ..uncertainty.bounds import with_horizon
-from ..uncertainty.calibration import Calibration
+from ..uncertainty.calibration import Calibration, for_all_rows
 from ..uncertainty.forecasts import Forecasts, from_origins, in_time
 from ..uncertainty.heldout import HeldOut
 from .candidate import Candidate
 from .folds import Fold, Standard, are_few, in_folds, sampled
 from .inputs import MANY_COLUMNS, preprocessings
 from .stacking import stack
-from .totals import balanced, for_all_rows
+from .totals import balanced
 from .trend import around_trend
 
 _MANY_ROWS, _VERY_MANY_ROWS = 10_000, 100_000
@@ -144,10 +144,7 @@ def self_tuned(data: RowSet, spec: Spec, classes: tuple[Level, ...] | None, fami
         forecasts = cache(partial(_forecasts, rows[np.arange(rows.count)], spec, family, seed))
     if spec.time and (own := forecasts()):
         held_out = own.held_out(hold_out)
-    calibration = model.calibrate(held_out)
-    of_all = for_all_rows(calibration, predictor, held_out, data)
-    # Later rows are no sample of all the rows, so their error stands as it is.
-    model.evidence.calibration = replace(of_all, error=calibration.error) if spec.time else of_all
+    model.evidence.calibration = for_all_rows(model.calibrate(held_out), predictor, held_out, data)
     model.evidence.held_out = held_out if isinstance(data, Rows) else None
     if trend and not classes:
 

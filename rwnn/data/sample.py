@@ -33,7 +33,7 @@ class RowSample:
         """Sample a batch of rows whose positions start at `first`."""
         strata = max(rows.targets, 2) if by_class else 1
         counts = np.bincount(_strata(rows, strata), minlength=strata)
-        return RowSample(rows, np.arange(first, first + rows.count), counts, size)._thinned()
+        return RowSample(rows, np.arange(first, first + rows.count), counts, size).thinned()
 
     @staticmethod
     def of(rows: RowSet, size: int, by_class: bool = False) -> RowSample:
@@ -59,7 +59,7 @@ class RowSample:
         """The sampled rows, weighted so that they stand for all the rows."""
         return self.rows if self.is_complete else self.rows.weighted(1 / self.inclusion)
 
-    def _thinned(self) -> RowSample:
+    def thinned(self) -> RowSample:
         """Keep `size` rows, taking the lowest keys from each stratum in turn."""
         if self.rows.count <= self.size:
             return self
@@ -80,4 +80,4 @@ class RowSample:
         positions = np.concatenate([self.positions, other.positions])
         return RowSample(
             joined(self.rows, other.rows), positions, self.counts + other.counts, self.size
-        )._thinned()
+        ).thinned()

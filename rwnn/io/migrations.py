@@ -43,6 +43,9 @@ _ADDED: dict[int, dict[str, dict[str, object]]] = {
             ("Calibration", "SubjectsCalibration"), dict.fromkeys(("exposure", "horizon", "unknowns"))
         ),
     },
+    7: dict.fromkeys(
+        ("Calibration", "SubjectsCalibration"), dict.fromkeys(("constant_errors", "deviances", "auc"))
+    ),
 }
 # In version 4, a record that uses these fields became one of its own.
 _SET_APART = {

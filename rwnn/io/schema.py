@@ -7,7 +7,7 @@ mapping. To change anything here, raise `VERSION` and add a step to `migrations.
 
 from __future__ import annotations
 
-VERSION = 6
+VERSION = 7
 
 _LEVELS = "[bool|int|float|str]"
 CALIBRATION = "Calibration|Version1Calibration|SubjectsCalibration|null"
@@ -81,6 +81,9 @@ RECORDS: dict[str, dict[str, str]] = {
         "exposure": "Exposure|null",
         "horizon": "Horizon|null",
         "unknowns": "Unknowns|null",
+        "constant_errors": "array|null",
+        "deviances": "array|null",
+        "auc": "float|null",
     },
     "Exposure": {"is_share": "bool"} | dict.fromkeys(("sampling", "excess", "unit", "typical"), "float"),
     "Horizon": {"column": "int"} | _arrays("ends growth"),

@@ -14,7 +14,9 @@ import pandas as pd
 
 from .._utils import Array, checks
 from .._utils.parallel import working
+from ..explain.effects import effect
 from ..explain.importance import importance
+from ..explain.shapley import explain
 from ..formula.newdata import design_and_offset, is_dask
 from ..formula.spec import Spec
 from ..formula.trials import trial_columns
@@ -249,7 +251,8 @@ class Model:
         Returns
         -------
         Series
-            One value for each column that the formula reads, the largest first.
+            One value for each column that the formula's terms read, the largest first. Of over 300 columns,
+            those that matter least are shuffled in groups, and share their group's rise.
 
         Examples
         --------
@@ -258,6 +261,75 @@ class Model:
         """
         with working("importance"):
             return importance(trained(self), newdata, y)
+
+    def explain(self, newdata: Any, background: Any = None, *, response: Level | None = None) -> pd.DataFrame:
+        """Split each row's prediction into a baseline and a Shapley contribution from each data column.
+
+        Under a family, and so for the classes of `auto_rwnn`, they are on the link's scale.
+
+        Parameters
+        ----------
+        newdata : frame, dict of columns or matrix
+            The rows to explain.
+        background : frame, dict of columns or matrix, optional
+            The rows to compare with, whose mean prediction is the baseline. By default, 50 training rows.
+            Above that, the time grows with their number.
+        response : label, optional
+            Which of several responses or classes; by default the first response or the last class.
+
+        Returns
+        -------
+        DataFrame
+            A column for each that the formula reads, and "baseline". Each row adds up to its prediction.
+
+        Examples
+        --------
+        >>> model, rows = rw.rwnn("y ~ X1 + log(X2)", rw.example_data, 50, seed=1), rw.example_data.head()
+        >>> parts = model.explain(rows)
+        >>> list(parts), np.allclose(parts.sum(axis=1), model.predict(rows))
+        (['X1', 'X2', 'baseline'], True)
+        """
+        with working("explain"):
+            return explain(trained(self), newdata, background, response)
+
+    def effect(
+        self,
+        variable: str,
+        by: str | None = None,
+        *,
+        confidence: float = 0.9,
+        response: Level | None = None,
+        background: Any = None,
+    ) -> pd.DataFrame:
+        """The partial dependence: the mean prediction when every training row is given one value of a column.
+
+        It is on the response's scale, and for classes it is a probability.
+
+        Parameters
+        ----------
+        variable : str
+            The column of the data to vary, through all its terms.
+        by : str, optional
+            A second column to vary with it.
+        confidence : float
+            How often the band should hold the true mean, at each value.
+        response : label, optional
+            As for `explain`.
+        background : frame or dict of columns, optional
+            Other rows to average over, as a model without its training rows needs. The band is then NaN.
+
+        Returns
+        -------
+        DataFrame
+            The variable, any `by`, ``fit``, ``lwr`` and ``upr``. A column with gaps has a row for them.
+
+        Examples
+        --------
+        >>> list(rw.rwnn("y ~ .", rw.example_data, 50, seed=1).effect("X1", by="X3"))
+        ['X1', 'X3', 'fit', 'lwr', 'upr']
+        """
+        with working("effect"):
+            return effect(trained(self), variable, by, confidence, response, background)
 
     def summary(self) -> report.Summary:
         """Describe the model, with its training and held-out error. It prints as text, or HTML in a notebook.
@@ -295,14 +367,15 @@ class Model:
         ----------
         kind : str, optional
             "fitted" (observed against fitted; the default for regression), "residuals", "confusion"
-            (the default for classes), "calibration", "roc", "weights", "lambda", "ensemble", "importance" or
-            "effect".
+            (the default for classes), "calibration", "roc", "weights", "lambda", "ensemble", "importance",
+            "effect" or "explain".
         ax : matplotlib Axes, optional
             Where to draw; a new figure if left out.
         **options
-            ``variable=`` and ``level=`` for "effect"; ``top=`` for "importance"; ``newdata=`` for
-            "importance", "calibration" and "roc"; ``member=`` for
-            "weights" and "lambda"; ``response=`` to choose among several responses.
+            For "effect" and "explain", the arguments of those methods. ``level=`` makes "effect" draw a
+            typical row's prediction interval. ``top=`` for "importance" and "explain"; ``newdata=`` for
+            "importance", "calibration" and "roc"; ``member=`` for "weights" and "lambda"; ``response=`` to
+            choose among several responses.
 
         Returns
         -------
@@ -391,7 +464,8 @@ def predict(
     class_ : {"classify", "voting"}, optional
         Return labels and not scores: of the largest score, or by the members' majority.
     t, b : float, optional
-        When to abstain; see `classify`.
+        When to abstain; see `classify`. `t` is no decision threshold. For that, compare a column of
+        `predict_proba` with it.
     n_jobs : int, optional
         Threads; by default the cores that this process may use.
     progress : bool, optional

@@ -59,7 +59,8 @@ def classify(y: Any, C: Sequence[Any], t: float | None = None, b: float | None =
     C : sequence
         The label of each column.
     t : float, optional
-        Answer "NO VALUE ABOVE THRESHOLD" where the largest score is not above this.
+        Answer "NO VALUE ABOVE THRESHOLD" where the largest score is not above this. It abstains, and never
+        changes a row's class. For a decision threshold, compare a column of `predict_proba` with it.
     b : float, optional
         Answer "MARGIN SMALLER THAN BUFFER" where it leads the runner-up by less than this.
 

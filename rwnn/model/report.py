@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape
 
 import numpy as np
 import pandas as pd
+from scipy.special import entr
 
 from .._utils import Array
+from ..network.ramps import RAMPS
+from ..predictor import Predictor
 from ..solvers.fit import NO_PENALTY, Fit
 from ..trained import Trained
-from ..uncertainty.calibration import error_of
+from ..uncertainty.measures import best_constant, constant_scores, error_of
 
 _TITLES = {
     None: "Random weight neural network",
@@ -21,12 +24,18 @@ _TITLES = {
     "stacking": "Stacked random weight neural networks",
     "ed": "Ensemble deep random weight neural network",
 }
+_KINDS = {RAMPS: "selected ramps", "identity": "linear"}
 _LISTED = 10
 
 
 def shortened(text: object, length: int = 60) -> str:
     text = " ".join(str(text).split())
     return text if len(text) <= length else text[: length - 3 - length // 3] + "..." + text[-(length // 3) :]
+
+
+def shown_number(value: float) -> str:
+    """Four digits, but a price or a count in full."""
+    return f"{value:,.0f}" if 9999.5 <= abs(value) < 1e12 else f"{value:.4g}"
 
 
 def _listing(items: Sequence[object]) -> str:
@@ -41,7 +50,10 @@ def _table_row(cells: Iterable[object], tags: Iterable[str]) -> str:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Summary:
-    """Named facts, the errors (RMSE per response, or the share misclassified) and an ensemble's members."""
+    """Named facts, the errors (RMSE per response, or the share misclassified) and an ensemble's members.
+
+    `constant_error` is the best constant's, on the rows that were held out.
+    """
 
     title: str
     facts: dict[str, str]
@@ -50,11 +62,20 @@ class Summary:
     held_out_error: Array | None = None
     log_loss: float | None = None
     class_shares: pd.Series | None = None
+    constant_error: Array | None = None
+    deviance: float | None = None
+    auc: float | None = None
 
     def _heaviest(self) -> tuple[str, pd.DataFrame]:
         assert self.members is not None
         shown = self.members.sort_values("weight", ascending=False, kind="stable").head(_LISTED)
-        caption = "Members" if len(shown) == len(self.members) else f"The {_LISTED} heaviest members"
+        caption = (
+            "Kinds of member"
+            if shown.index.name == "kind"
+            else "Members"
+            if len(shown) == len(self.members)
+            else f"The {_LISTED} heaviest members"
+        )
         return caption, shown.reset_index().map(
             lambda cell: f"{cell:.4g}" if isinstance(cell, float) else cell
         )
@@ -136,48 +157,80 @@ def outline(model: Trained) -> Summary:
     return Summary(f"{_TITLES[method]} ({_task(model)})", facts)
 
 
-def summary(model: Trained) -> Summary:
-    known, data, calibration, predictor = (
-        outline(model),
-        model.data,
-        model.known_calibration(),
-        model.predictor,
+def _members(predictor: Predictor) -> pd.DataFrame:
+    """A row for each member; or in a self-tuning model, which has one for each fold, for each kind."""
+    fits = predictor.fits
+    if not predictor.is_self_tuned:
+        lambdas = [fit.objective.lambda_ for fit in fits]
+        columns = {"weight": predictor.weights, "layers": list(map(_layers, fits)), "lambda": lambdas}
+        return pd.DataFrame(columns).rename_axis("member")
+    layers = [fit.network.layers[0] for fit in fits]
+    kinds = [
+        _KINDS.get(layer.activation, f"drawn {layer.activation}")
+        + " with products" * bool(fit.network.products)
+        for fit, layer in zip(fits, layers)
+    ]
+    each = pd.DataFrame(
+        {"kind": kinds, "weight": predictor.weights, "neurons": [own.neurons for own in layers]}
     )
-    training = None if calibration is None else calibration.training_error
-    if data is not None and model.is_estimated:
-        training = error_of(
-            predictor.means(data.X, data.offset), data.y, data.sample_weight, model.is_classifier
-        )
-    held_out = None if calibration is None else calibration.error
+    return each.groupby("kind", sort=False).agg(
+        weight=("weight", "sum"), members=("weight", "size"), neurons=("neurons", "max")
+    )
 
-    def described(error: Array | None) -> str:
-        if error is None:
-            return "unknown without " + ("enough training rows" if model.is_estimated else "output weights")
+
+def _error_text(model: Trained, error: Array | None, of_constant: Array | None) -> str:
+    if error is None:
+        return "unknown without " + ("enough training rows" if model.is_estimated else "output weights")
+
+    def listed(values: Array) -> str:
         if model.is_classifier:
-            return f"{error[0]:.1%} misclassified"
-        named = [
-            f"{value:.4g}" + f" ({name})" * (len(error) > 1) for value, name in zip(error, model.outputs)
-        ]
-        return f"RMSE {_listing(named)}"
-
-    table = None
-    if predictor.method:
-        columns = {
-            "weight": predictor.weights,
-            "layers": list(map(_layers, predictor.fits)),
-            "lambda": [fit.objective.lambda_ for fit in predictor.fits],
-        }
-        table = pd.DataFrame(columns).rename_axis("member")
-    facts = known.facts | {"Training error": described(training), "Held-out error": described(held_out)}
-    log_loss, shares = None, None
-    if calibration is not None and calibration.class_shares is not None:
-        log_loss, shares = calibration.log_loss, pd.Series(calibration.class_shares, model.labels)
-        facts["Held-out log loss"] = f"{log_loss:.4g}"
-        facts["Class shares"] = _listing(
-            [f"{shortened(c, 30)} {100 * share:.3g}%" for c, share in shares.items()]
+            return f"{values[0]:.1%}"
+        return _listing(
+            [shown_number(v) + f" ({name})" * (len(values) > 1) for v, name in zip(values, model.outputs)]
         )
+
+    text = f"{listed(error)} misclassified" if model.is_classifier else f"RMSE {listed(error)}"
+    return text if of_constant is None else f"{text}; a constant has {listed(of_constant)}"
+
+
+def summary(model: Trained) -> Summary:
+    known, data, predictor = outline(model), model.data, model.predictor
+    calibration = model.known_calibration()
+    training, held_out = (calibration.training_error, calibration.error) if calibration else (None, None)
+    constants = (
+        [None, None]
+        if not calibration or calibration.constant_errors is None
+        else list(calibration.constant_errors)
+    )
+    if data is not None and model.is_estimated:
+        rows = data.rows
+        constant = predictor.family.mean(constant_scores(best_constant(predictor.family, rows), rows))
+        training, constants[1] = (
+            error_of(means, rows.y, rows.weights, model.is_classifier)
+            for means in (predictor.means(rows.X, rows.offset), constant)
+        )
+    facts = known.facts | {
+        "Training error": _error_text(model, training, constants[1]),
+        "Held-out error": _error_text(model, held_out, constants[0]),
+    }
     title = known.title.replace("(regression)", "(classification)") if model.is_classifier else known.title
-    return Summary(title, facts, table, training, held_out, log_loss, shares)
+    members = _members(predictor) if predictor.method else None
+    result = Summary(title, facts, members, training, held_out, constant_error=constants[0])
+    if calibration is None:
+        return result
+    if calibration.deviances is not None:
+        facts["Held-out deviance"] = "{:.4g} per row; a constant has {:.4g}".format(*calibration.deviances)
+        result = replace(result, deviance=float(calibration.deviances[0]))
+    if calibration.class_shares is None:
+        return result
+    shares = pd.Series(calibration.class_shares, model.labels)
+    facts["Held-out log loss"] = f"{calibration.log_loss:.4g}; a constant has {entr(shares).sum():.4g}"
+    if calibration.auc is not None:
+        facts["Held-out AUC"] = f"{calibration.auc:.3f}"
+    facts["Class shares"] = _listing(
+        [f"{shortened(c, 30)} {100 * share:.3g}%" for c, share in shares.items()]
+    )
+    return replace(result, log_loss=calibration.log_loss, class_shares=shares, auc=calibration.auc)
 
 
 def coefficients(model: Trained) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from .._utils.moments import has_two_values
 from ..data.rows import dense
 from .scaling import MARGIN, is_rounding
 
-_PERIODS = (1.0, 7.0, 365.2425)  # A date also gives the cycles of the day, the week and the year.
+PERIODS = (1.0, 7.0, 365.2425)  # A date also gives the cycles of the day, the week and the year.
 _KNEE = 1.5  # Tails bend at this many mean absolute deviations from the median.
 _MAX_DUMMIES = 200
 DUMMY_LEVELS = 8  # Up to this many, dummies alone describe a factor.
@@ -180,7 +180,7 @@ def _slots(codes: Array, levels: int) -> Array:
 def _cycles(dates: Array) -> list[float]:
     """The signed periods that these dates can show: they must span one, and come more than twice in it."""
     steps = np.diff(np.unique(dates[~np.isnan(dates)]))
-    shown = [period for period in _PERIODS if 2 * steps.min(initial=np.inf) < period <= steps.sum()]
+    shown = [period for period in PERIODS if 2 * steps.min(initial=np.inf) < period <= steps.sum()]
     return [sign * period for period in shown for sign in (1, -1)]
 
 

@@ -16,7 +16,7 @@ except ImportError as error:
 from .._utils import Array, checks
 from .._utils.parallel import working
 from ..trained import Trained
-from . import classes, errors, structure, variables
+from . import classes, effects, errors, structure, variables
 
 _KINDS: dict[str, Callable[..., None]] = {
     "fitted": errors.fitted,
@@ -28,7 +28,8 @@ _KINDS: dict[str, Callable[..., None]] = {
     "lambda": structure.lambda_curve,
     "ensemble": structure.ensemble_curve,
     "importance": variables.importance,
-    "effect": variables.effect,
+    "effect": effects.effect,
+    "explain": variables.explain,
 }
 
 

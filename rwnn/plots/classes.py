@@ -10,11 +10,12 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from .._utils import Array
-from ..explain.importance import new_columns
+from ..explain.columns import position, with_response
 from ..formula.values import Level
 from ..solvers.families import class_shares, with_offset
 from ..trained import Trained
-from .common import plain, position
+from ..uncertainty.measures import roc_curve
+from .common import plain
 
 _BINS = 10
 _MOST_CLASSES = 8
@@ -29,7 +30,7 @@ def _curves(
     if newdata is None:
         rows, scores, _ = model.held_out(f"Without newdata, plot({kind!r})")
     else:
-        rows = new_columns(model, newdata, None)[1]
+        rows = with_response(model, newdata, None)[1]
         scores = model.predictor.scores(rows.X)
     probabilities = model.calibration().probabilities(rows.X, with_offset(scores, rows.offset))
     shares, curves = class_shares(rows.y), []
@@ -75,10 +76,7 @@ def roc(model: Trained, ax: Axes, newdata: object = None, response: Level | None
     """Each class's true positive rate against its false positive rate, as the threshold falls."""
     lines, labels = [], []
     for label, probabilities, truths, weights in _curves(model, "roc", newdata, response):
-        ends = np.flatnonzero(np.diff(probabilities, append=-1))  # A threshold cannot split a tie.
-        true, false = (
-            np.append(0, np.cumsum(weights * t)[ends]) / (weights @ t) for t in (truths, 1 - truths)
-        )
+        false, true = roc_curve(probabilities, truths, weights)
         lines += ax.plot(false, true)
         labels.append(f"{label} (area {np.trapezoid(true, false):.3f})")
     ax.set(xlabel="False positive rate", ylabel="True positive rate", title="ROC curve on held-out rows")

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import numpy as np
+import pandas as pd
 
-from .._utils import Array, checks
-from ..formula.values import Level
-from ..model.report import shortened
+from .._utils import Array
+from ..model.report import shortened, shown_number
 
 
 def plain(text: object, length: int = 28) -> str:
@@ -14,11 +14,16 @@ def plain(text: object, length: int = 28) -> str:
     return shortened(text, length).replace("$", r"\$")
 
 
-def position(outputs: tuple[Level, ...], response: Level | None, default: int) -> int:
-    """The column of the response or the class that was asked for."""
-    if response is not None and response not in outputs:
-        raise checks.refusal("response", response, f"one of {checks.shown(list(outputs))}")
-    return default % len(outputs) if response is None else outputs.index(response)
+def shown_value(value: object, length: int = 20) -> str:
+    """A value of the data as a label."""
+    if pd.isna(value):
+        return "missing"
+    if isinstance(value, float):
+        return shown_number(value)
+    return plain(
+        str(value.tz_localize(None)).removesuffix(" 00:00:00") if isinstance(value, pd.Timestamp) else value,
+        length,
+    )
 
 
 def some_rows(count: int, most: int) -> Array:

@@ -8,9 +8,10 @@ from matplotlib.axes import Axes
 
 from .._utils import Array
 from ..data.rows import Rows
+from ..explain.columns import position
 from ..formula.values import Level
 from ..trained import Trained
-from .common import plain, position, some_rows
+from .common import plain, some_rows
 
 _MOST_POINTS = 5000
 _MOST_TICKS, _MOST_NUMBERED = 30, 12

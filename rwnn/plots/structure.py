@@ -16,8 +16,8 @@ from ..solvers.families import with_offset
 from ..solvers.fit import NO_PENALTY, Fit
 from ..solvers.reweighting import refit
 from ..trained import Trained
-from ..uncertainty.calibration import error_of
 from ..uncertainty.heldout import as_drawn, member_predictions
+from ..uncertainty.measures import error_of
 from .common import plain
 
 _PRUNED = "#555555"

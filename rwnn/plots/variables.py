@@ -1,22 +1,23 @@
-"""Plots of what the formula's variables do. They vary the data's columns, so every term follows."""
+"""Plots of what the data's columns contribute: to the error, and to single predictions."""
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 
-from .._utils import checks
-from ..explain.importance import importance as permutation_importance, stored_columns
-from ..formula.table import Table
-from ..formula.values import Level, Value, sorted_levels
-from ..model.answers import interval_frame
+from .._utils import Array, checks
+from ..explain.columns import Columns, chosen_output
+from ..explain.grids import as_series
+from ..explain.importance import importance as permutation_importance
+from ..explain.shapley import contributions
+from ..formula.values import Level, Value
 from ..trained import Trained
-from .common import plain, position, some_rows
+from .common import plain, shown_value, some_rows
 
-_MOST_ROWS, _PROFILES, _GRID, _MOST_LEVELS = 40_000, 100, 60, 25
+_MOST_EXPLAINED = 200
+_RAISES, _LOWERS = "#c0392b", "#2b6cb0"
 
 
 def importance(model: Trained, ax: Axes, top: int = 20, newdata: object = None) -> None:
@@ -28,85 +29,75 @@ def importance(model: Trained, ax: Axes, top: int = 20, newdata: object = None) 
     ax.set(xlabel=f"Rise in held-out {rises.name}", ylabel="Variable", title=title)
 
 
-def _typical(value: Value) -> Value:
-    """One row: the median, or the commonest level."""
-    if value.kind == "number":
-        ordered = np.sort(value.data, axis=0)  # The value must occur, in case the formula makes it a factor.
-        return replace(value, data=ordered[[max(0, (~value.missing).sum() - 1) // 2]])
-    codes = value.coded().data
-    return value[np.flatnonzero(codes == np.bincount(codes[codes >= 0], minlength=1).argmax())[:1]]
+def _waterfall(ax: Axes, labels: list[str], steps: Array, baseline: float) -> None:
+    """Bars that lead from the baseline, at the bottom, to the prediction."""
+    ends = baseline + np.append(0, np.cumsum(steps))
+    bars = ax.barh(range(len(steps)), steps, left=ends[:-1], color=np.where(steps > 0, _RAISES, _LOWERS))
+    for place, (step, right) in enumerate(zip(steps, np.maximum(ends[:-1], ends[1:]))):
+        label = "+" * int(step > 0) + shown_value(float(f"{step:.3g}"))
+        ax.annotate(label, (right, place), (3, 0), textcoords="offset points", va="center", size="small")
+    for bar in bars:
+        bar.sticky_edges.x.clear()
+    ax.axvline(baseline, color=rcParams["axes.edgecolor"], linewidth=1, linestyle=":", zorder=0)
+    ax.set_yticks(range(len(steps)), labels, size="small")
+    ax.margins(x=0.2)
+    ax.set_title(f"From the baseline {shown_value(baseline)} to {shown_value(ends[-1])}")
 
 
-def _grid(value: Value) -> Value:
-    """Values that occur: every level up to a limit, or numbers spread over the range."""
-    if value.kind == "number":
-        distinct = np.unique(value.data[~value.missing])
-        spread = np.searchsorted(distinct, np.linspace(distinct[0], distinct[-1], _GRID)).clip(
-            max=len(distinct) - 1
+def _swarm(ax: Axes, labels: list[str], values: list[Value | None], parts: Array) -> None:
+    """A dot for each row and column, coloured by the rank of a number, and grey for a level or a gap."""
+    heights = np.random.default_rng(0).uniform(-0.28, 0.28, len(parts))
+    for place, (value, own) in enumerate(zip(values, parts.T)):
+        has_order = value is not None and value.kind not in ("text", "factor") and value.data.ndim == 1
+        data = pd.Series(value.data).mask(value.missing) if value and has_order else pd.Series(np.nan * own)
+        ranks = data.rank(pct=True).to_numpy()
+        is_grey = np.isnan(ranks)
+        ax.scatter(own[is_grey], place + heights[is_grey], 10, "0.55", alpha=0.7, linewidths=0)
+        dots = ax.scatter(
+            own[~is_grey], place + heights[~is_grey], 10, ranks[~is_grey], cmap="coolwarm", vmin=0, vmax=1
         )
-        return replace(value, data=distinct[np.unique(spread)])
-    coded = value.coded()
-    levels = sorted_levels(value.present()) if value.kind == "text" else value.present()
-    return value[
-        np.array([np.argmax(coded.data == coded.levels.index(level)) for level in levels[:_MOST_LEVELS]])
-    ]
+    bar = ax.figure.colorbar(dots, ax=ax, label="Value (grey: a level or a gap)", aspect=30)
+    bar.set_ticks([0, 1], labels=["low", "high"])
+    ax.axvline(0, color=rcParams["axes.edgecolor"], linewidth=1, linestyle=":", zorder=0)
+    ax.set_yticks(range(len(labels)), labels, size="small")
+    ax.set_title(f"Contributions in {len(parts):,} rows")
 
 
-def effect(
-    model: Trained, ax: Axes, variable: str | None = None, level: float = 0.9, response: Level | None = None
+def explain(
+    model: Trained,
+    ax: Axes,
+    newdata: object = None,
+    background: object = None,
+    top: int = 10,
+    response: Level | None = None,
 ) -> None:
-    outputs = model.labels if model.is_classifier else model.outputs
-    level, output = (
-        checks.number("level", level, 0, 1, strict=True),
-        position(outputs, response, -model.is_classifier),
-    )
-    columns = stored_columns(model.spec, model.stored("plot('effect')"), "plot('effect')")
-    rows = some_rows(len(next(iter(columns.values())).data), _MOST_ROWS)
-    columns = {name: value[rows] for name, value in columns.items()}
-    usable = [name for name, value in columns.items() if not (value.names or value.missing.all())]
-    if not usable:
-        raise ValueError(
-            "plot('effect') needs a variable that is a single column, and this formula has none."
+    top, rows = checks.whole("top", top), Columns.of(model.spec, newdata)
+    is_single, rows = rows.count == 1, rows[some_rows(rows.count, _MOST_EXPLAINED)]
+    values = contributions(model, rows, background, response)
+    if not len(known := np.flatnonzero(~np.isnan(values[:, -1]))):
+        raise ValueError("newdata has no row that the model can predict.")
+    rows, parts, names = rows[known], values[known, :-1], list(rows.values)
+    order = np.argsort(np.abs(parts).mean(axis=0), kind="stable")
+    rest, shown = np.split(order, [len(order) - top if len(order) > top + 1 else 0])
+    labels, columns = [plain(names[k]) for k in shown], [rows.values[names[k]] for k in shown]
+    if is_single:
+        held = (
+            None if own.names else as_series(model.spec.inputs[names[k]], own)[0]
+            for k, own in zip(shown, columns)
         )
-    name = usable[0] if variable is None else str(variable)
-    if name not in usable:
-        raise ValueError(
-            f"variable must be one of {checks.shown(usable)}; got {variable!r}.{checks.nearest(name, usable)}"
-        )
-    grid, outcome = _grid(columns[name]), plain(outputs[output])
-    profiles = some_rows(len(rows), _PROFILES) if model.is_classifier else None
-    others = {key: _typical(value) if profiles is None else value[profiles] for key, value in columns.items()}
-    count, points = 1 if profiles is None else len(profiles), len(grid.data)
-    crossed = {key: value[np.tile(np.arange(count), points)] for key, value in others.items()}
-    made_up = Table(crossed | {name: grid[np.repeat(np.arange(points), count)]})
-    X, offset = model.spec.design_where_possible(made_up)
-    if model.is_classifier:
-        shares = model.probabilities(X, offset)[:, output].reshape(points, count)
-        known = pd.DataFrame(shares.T)  # pandas skips the rows that the formula cannot code.
-        middle, (low, high) = (
-            known.mean().to_numpy(),
-            known.quantile([(1 - level) / 2, (1 + level) / 2]).to_numpy(),
-        )
-        labels, ylabel = ("mean over rows", f"middle {level:.0%} of rows"), f"Probability of {outcome}"
+        labels = [
+            label + f" = {shown_value(value)}" * (not own.names)
+            for label, value, own in zip(labels, held, columns)
+        ]
+    labels = [f"{len(rest):,} other columns"] * bool(len(rest)) + labels
+    parts = np.column_stack([*[parts[:, rest].sum(axis=1)] * bool(len(rest)), parts[:, shown]])
+    family, outcome = model.predictor.family_name, plain(chosen_output(model, response)[1])
+    scales = {"poisson": "log", "gamma": "log", "binomial": "log odds" * (model.predictor.targets == 1)}
+    scale = scales.get(family or "") or "score" * bool(model.classes)
+    quantity = f"{scale} of {outcome}" if scale else outcome
+    ax.locator_params(axis="x", nbins=5)
+    if is_single:
+        _waterfall(ax, labels, parts[0], values[known[0], -1])
     else:
-        frame = interval_frame(model, level, None, X, offset, None)
-        middle, low, high = frame.to_numpy().T[3 * output : 3 * output + 3]
-        labels, ylabel = (
-            ("others at typical values", f"{level:.0%} prediction interval"),
-            f"Predicted {outcome}",
-        )
-    if grid.kind == "number":
-        ax.plot(grid.data, middle, label=labels[0])
-        ax.fill_between(grid.data, low, high, alpha=0.3, linewidth=0, label=labels[1])
-    else:
-        ax.plot(range(points), middle, "o", label=labels[0])
-        ax.vlines(range(points), low, high, color="C0", alpha=0.4, linewidth=6, label=labels[1])
-        ticks = [plain(entry, 16) for entry in grid.tolist()]
-        ax.set_xticks(range(points), ticks, rotation=90 if max(map(len, ticks)) * points > 50 else 0)
-        ax.set_xlim(-0.5, points - 0.5)
-    if model.is_classifier:
-        ax.set_yticks(np.linspace(0, 1, 6))
-    bottom, top = ax.get_ylim()
-    ax.set_ylim(bottom, top + 0.15 * (top - bottom))  # This leaves room for the legend.
-    ax.set(xlabel=plain(name, 50), ylabel=ylabel, title=f"Effect of {plain(name)}")
-    ax.legend(loc="upper center", ncols=2, frameon=False, fontsize="small")
+        _swarm(ax, labels, [*[None] * bool(len(rest)), *columns], parts)
+    ax.set(xlabel=f"{'Predicted' if is_single else 'Contribution to the'} {quantity}", ylabel="Variable")

@@ -5,11 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import xlogy
 
 from .._utils import Array, Matrix
 from .._utils.blocks import fill_blocks
-from ..data.rows import Rows, dense
+from ..data.rows import Rows, RowSet, dense
 from ..data.sample import RowSample
 from ..predictor import Predictor
 from ..solvers.families import class_shares, family_of, with_offset
@@ -17,6 +16,7 @@ from .exposure import Exposure, exposures
 from .forecasts import Horizon
 from .heldout import HeldOut
 from .intervals import Intervals, fit_intervals
+from .measures import best_constant, constant_scores, error_of, log_losses, roc_curve, row_errors
 from .probabilities import Probabilities, fit_probabilities
 from .unknowns import Unknowns
 from .weighted import are_positions
@@ -26,24 +26,6 @@ _OPTIMISM = 3
 _MOST_COLUMNS = 1000
 _MOST_ROWS = 50_000
 _MOST_VALUES = 40_000_000
-
-
-def row_errors(predictions: Array, y: Array, are_classes: bool) -> Array:
-    """Each row's squared errors, (rows, responses), or whether it is misclassified, (rows, 1)."""
-    if are_classes:
-        return (class_shares(predictions).argmax(axis=1) != class_shares(y).argmax(axis=1))[:, None]
-    with np.errstate(over="ignore"):
-        return (y - predictions) ** 2
-
-
-def error_of(predictions: Array, y: Array, weights: Array | None, are_classes: bool) -> Array:
-    """The RMSE of each response, or the share of rows that are misclassified, as an array of one."""
-    return np.average(row_errors(predictions, y, are_classes), 0, weights) ** (1 if are_classes else 0.5)
-
-
-def log_losses(probabilities: Array, y: Array) -> Array:
-    """Minus the log of the probability of each row's class, (rows,)."""
-    return -xlogy(class_shares(y), probabilities.clip(min=1e-300)).sum(axis=1)
 
 
 def _for_each_class(scores: Array) -> Array:
@@ -69,6 +51,9 @@ class Calibration:
     exposure: Exposure | None = None  # With this, the intervals are those of rates on a common scale.
     horizon: Horizon | None = None
     unknowns: Unknowns | None = None
+    constant_errors: Array | None = None  # The best constant's `error` and `training_error`, stacked.
+    deviances: Array | None = None  # Under a family: the held-out mean deviance, and the constant's.
+    auc: float | None = None
 
     def seen(self, X: Matrix) -> Array:
         return dense(X if self.columns is None else X[:, self.columns])
@@ -111,6 +96,9 @@ class Calibration:
             == getattr(self.training_error, "shape", ())
             == (1 if are_classes else outputs,)
         ):
+            return False
+        shapes = ((self.constant_errors, (2, *self.error.shape)), (self.deviances, (2,)))
+        if any(own is not None and own.shape != shape for own, shape in shapes):
             return False
         has_intervals = len(self.intervals) == outputs and all(
             own.is_consistent(inputs) for own in self.intervals
@@ -162,12 +150,18 @@ def calibrate(predictor: Predictor, scored: HeldOut, is_code: Array, are_classes
     scores = with_offset(scored.scores, rows.offset)
     means = family.mean(scores), predictor.means(rows.X, rows.offset)
     error, training_error = (error_of(own, rows.y, rows.weights, has_labels) for own in means)
+    constant = constant_scores(best_constant(family, rows), rows)
+    of_constant = error_of(family.mean(constant), rows.y, rows.weights, has_labels)
+    result = Calibration(error, training_error, constant_errors=np.array([of_constant] * 2))
+    if predictor.family_name:
+        deviances = [family.deviance(rows.y, own) for own in (scores, constant)]
+        result = replace(result, deviances=np.average(deviances, 1, rows.weights))
     sample = RowSample.of(rows, min(_MOST_ROWS, _MOST_VALUES // min(rows.inputs, _MOST_COLUMNS)), has_labels)
     rows, scores = sample.expanded, scores[sample.positions]
     columns, weights, units = None, rows.row_weights, scored.hold_out.units(rows)
     if rows.inputs > _MOST_COLUMNS:  # The fullest columns are taken, since sparse ones have to be made dense.
         columns = np.sort(np.argsort(-np.ravel((rows.X != 0).sum(axis=0)), kind="stable")[:_MOST_COLUMNS])
-    result = Calibration(error, training_error, columns=columns)
+    result = replace(result, columns=columns)
     X, is_code = result.seen(rows.X), result.seen(is_code[None])[0]
     if not are_classes:
         sizes = None if has_labels else exposures(predictor.family_name, rows.offset, rows.trials)
@@ -181,5 +175,51 @@ def calibrate(predictor: Predictor, scored: HeldOut, is_code: Array, are_classes
     if not is_binomial or predictor.method:
         mapping = fit_probabilities(X, is_code, _for_each_class(scores), shares, weights, units, is_binomial)
     result = replace(result, to_probabilities=mapping, class_shares=np.average(shares, 0, weights))
-    losses = log_losses(result.probabilities(rows.X, scores), rows.y)
-    return replace(result, log_loss=float(np.average(losses, weights=weights)))
+    probabilities = result.probabilities(rows.X, scores)
+    if shares.shape[1] == 2 and shares.any(axis=0).all():
+        result = replace(
+            result, auc=float(np.trapezoid(*roc_curve(probabilities[:, 1], shares[:, 1], weights)[::-1]))
+        )
+    return replace(result, log_loss=float(np.average(log_losses(probabilities, rows.y), weights=weights)))
+
+
+def for_all_rows(
+    calibration: Calibration, predictor: Predictor, held_out: HeldOut, data: RowSet
+) -> Calibration:
+    """The calibration with the errors and class shares of all the rows, of which only some were held out.
+
+    A few large responses can decide a squared error. So the held-out one is moved by how much a constant's is
+    larger on all rows, times the slope between the two: the regression estimator of survey sampling. Later
+    rows are no sample of all the rows, so their error stands as it is.
+    """
+    has_labels, rows, family = calibration.class_shares is not None, held_out.rows, predictor.family
+    is_later = held_out.hold_out.kind == "time"
+    level = best_constant(family, held_out.hold_out.sample if is_later else rows)
+
+    def constant_errors(block: Rows) -> Array:
+        return row_errors(family.mean(constant_scores(level, block)), block.y, has_labels)
+
+    def totals(block: Rows) -> list[Array]:
+        errors = row_errors(predictor.means(block.X, block.offset), block.y, has_labels)
+        parts = errors, constant_errors(block), class_shares(block.y), np.ones((block.count, 1))
+        return [block.row_weights @ part for part in parts]
+
+    *sums, weight = data.total(totals, predictor.values_per_row)
+    training, of_constant, classes = (own / weight for own in sums)
+    assert calibration.constant_errors is not None
+    power, errors = 1 if has_labels else 0.5, [calibration.error, calibration.constant_errors[0]]
+    if not (has_labels or is_later):
+        own = row_errors(family.mean(with_offset(held_out.scores, rows.offset)), rows.y, False)
+        constant, shares = constant_errors(rows), rows.row_weights / rows.row_weights.sum()
+        with np.errstate(all="ignore"):
+            centred = constant / (shares @ constant) - 1
+            slope = np.nan_to_num(shares @ (centred * own) / (shares @ (centred * constant))).clip(0, 1)
+            squares = shares @ own + slope * (of_constant - shares @ constant)
+        errors = [np.sqrt(squares.clip(min=0)), np.sqrt(of_constant)]
+    return replace(
+        calibration,
+        error=errors[0],
+        training_error=training**power,
+        constant_errors=np.array([errors[1], of_constant**power]),
+        class_shares=classes if has_labels else None,
+    )

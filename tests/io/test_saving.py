@@ -117,6 +117,10 @@ def added_in_version_6():
     }
 
 
+def added_in_version_7():
+    return {"measured": rw.rwnn("flag ~ b + c", FRAME, 4, family="binomial", seed=1)}
+
+
 @pytest.mark.parametrize(
     ("version", "name"),
     [
@@ -127,6 +131,7 @@ def added_in_version_6():
         ("v5", "products"),
         ("v6", "trend"),
         ("v6", "exposure"),
+        ("v7", "measured"),
     ],
 )
 def test_later_files_and_pickles_open_whole(version, name):

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
+from sklearn.metrics import mean_poisson_deviance, roc_auc_score
 
 import rwnn as rw
 
-from ..support import RAW, SMALL, dense_features, rmse
+from ..support import RAW, SMALL, dense_features, noisy, rmse
 
 HOSTILE = "<script>alert(1)</script>"
 
@@ -50,3 +51,34 @@ def test_coef_names_the_rows_of_beta():
     assert list(table.index) == ["X1", "h1.1", "h1.2", "h2.1"] and list(table) == ["y", "X5"]
     np.testing.assert_allclose(dense_features(model, model.data.X) @ table.to_numpy(), model.fitted())
     assert rw.bag_rwnn("y ~ .", SMALL, 3, B=2).coef().loc[1].shape == (1 + 5 + 3, 1)
+
+
+def test_each_error_stands_beside_a_constants():
+    frame = noisy(300)
+    summary = rw.auto_rwnn("y ~ .", frame, seed=1).summary()
+    assert summary.constant_error == pytest.approx([frame.y.std(ddof=0)])
+    assert repr(summary).count(f"a constant has {frame.y.std(ddof=0):.4g}") == 2
+    assert summary.members.index.is_unique and summary.members.weight.sum() == pytest.approx(1)
+    assert "selected ramps" in summary.members.index
+
+
+def test_a_family_has_its_deviance_and_a_constant_keeps_the_offset():
+    random = np.random.default_rng(0)
+    frame = noisy(2000).assign(n=random.integers(1, 50, 2000))
+    mean = frame.n * np.exp(frame.a / 2)
+    frame["k"] = random.poisson(mean)
+    summary = rw.rwnn("k ~ a + offset(log(n))", frame, 10, family="poisson", seed=1).summary()
+    constant = frame.n * frame.k.sum() / frame.n.sum()
+    assert summary.deviance == pytest.approx(mean_poisson_deviance(frame.k, mean), rel=0.02)
+    assert (
+        f"a constant has {mean_poisson_deviance(frame.k, constant):.4g}" in summary.facts["Held-out deviance"]
+    )
+
+
+def test_two_classes_have_the_auc_of_held_out_rows():
+    train, test = noisy(2000), noisy(4000, 1)
+    model = rw.rwnn("I(y > 0) ~ a", train, 20, seed=1)
+    assert model.summary().auc == pytest.approx(
+        roc_auc_score(test.y > 0, model.predict_proba(test)[:, 1]), abs=0.015
+    )
+    assert rw.rwnn("cut(y, 3) ~ a", train, 20, seed=1).summary().auc is None

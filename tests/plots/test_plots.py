@@ -31,9 +31,9 @@ def test_importance_is_by_variable_and_finds_the_one_that_matters():
     assert sorted(names) == ["X1", "X2", "X4"] and names[-1] == "X1"
 
 
-def test_the_effect_is_the_prediction_with_its_interval():
+def test_with_a_level_the_effect_is_a_typical_prediction_with_its_interval():
     model = rw.rwnn("y ~ a + I(a^2) + g", FRAME, 20, 0.1)
-    x, line = model.plot("effect", variable="a").lines[0].get_data()
+    x, line = model.plot("effect", variable="a", level=0.9).lines[0].get_data()
     np.testing.assert_allclose(line, model.predict({"a": x, "g": [FRAME.g[0]] * len(x)}))
     ax = model.plot("effect", variable="g", level=0.5)
     levels = ["_b", FRAME.g[0], "c"]
@@ -85,3 +85,34 @@ def test_made_up_rows_that_the_formula_cannot_code_are_left_out(term, response):
     assert np.isfinite(model.plot("effect", plt.subplots()[1], variable="k").lines[0].get_ydata()).all()
     with pytest.raises(ValueError, match=r"not in the training data|infinite"):
         model.predict({"a": [0], "f": ["v"], "k": [0]})
+
+
+def test_an_effect_has_a_line_for_each_level_and_a_map_for_two_numbers():
+    model = rw.rwnn("y ~ a * g + b", FRAME, 20, seed=1)
+    ax, frame = model.plot("effect", variable="g", by="a"), model.effect("a", "g")
+    ax.figure.canvas.draw()
+    for line, (_, own) in zip(ax.lines, frame.groupby("g", sort=False)):
+        np.testing.assert_allclose(line.get_xydata(), own[["a", "fit"]])
+    assert len(ax.get_legend().get_texts()) == 3
+    assert sorted(ax.lines[3].get_xdata()) == sorted(FRAME.a)
+    heights = model.plot("effect", variable="a", by="b").collections[0]
+    assert [heights.zmin, heights.zmax] == model.effect("a", "b").fit.agg(["min", "max"]).tolist()
+
+
+@pytest.mark.parametrize("top", [1, 10])
+def test_a_waterfall_leads_from_the_baseline_to_the_prediction(top):
+    model = rw.rwnn("y ~ .", FRAME, 20, seed=1)
+    ax = model.plot("explain", newdata=FRAME[:1], top=top)
+    ax.figure.canvas.draw()
+    assert len(ax.patches) == min(top + 1, 4)
+    assert ax.patches[0].get_x() == pytest.approx(model.explain(FRAME[:1]).baseline[0])
+    assert ax.patches[-1].get_x() + ax.patches[-1].get_width() == pytest.approx(model.predict(FRAME[:1])[0])
+
+
+def test_several_rows_get_a_dot_for_each_contribution():
+    model = rw.rwnn("g ~ .", FRAME, 20, seed=1)
+    ax = model.plot("explain", newdata=FRAME[:9], response="_b")
+    ax.figure.canvas.draw()
+    dots = np.concatenate([own.get_offsets()[:, 0] for own in ax.collections])
+    expected = model.explain(FRAME[:9], response="_b").drop(columns="baseline")
+    np.testing.assert_allclose(np.sort(dots), np.sort(expected, axis=None))
