@@ -1,4 +1,4 @@
-"""What the defaults, groups, times, families and answers cost, through the formula, the estimators and Dask."""
+"""What groups, times, families and each answer cost, through the formula, the estimators and Dask."""
 
 import warnings
 from functools import partial
