@@ -28,7 +28,7 @@ from .options import set_options
 from .pruning.reduce import reduce_network
 from .random import rnorm, runif, sample, set_seed
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "ERWNN",
     "RWNN",

@@ -164,11 +164,12 @@ class Trained:
     def calibration(self) -> Calibration:
         """The calibration, which is completed on first use."""
         evidence, purpose = self.evidence, "Calibrating intervals or probabilities"
-        if evidence.calibration is not None and evidence.pending is None:
-            return evidence.calibration
+        known, pending = evidence.calibration, evidence.pending
+        if known is not None and pending is None:
+            return known
         with working("calibrate"):
-            if evidence.calibration is not None and evidence.pending is not None:
-                evidence.calibration, evidence.pending = evidence.pending(evidence.calibration), None
+            if known is not None and pending is not None:
+                evidence.calibration, evidence.pending = pending(known), None
                 return evidence.calibration
             held_out, rows = self.held_out(purpose), self.sample(purpose)[0].expanded
             calibration = self.calibrate(held_out)

@@ -39,7 +39,7 @@ from .totals import balanced
 from .trend import around_trend
 
 _MANY_ROWS, _VERY_MANY_ROWS = 10_000, 100_000
-_FORECAST_ROWS = 10_000
+_FORECAST_ROWS = 10_000  # With `time`, refits also give the reported error, and take three times as many.
 _ROWS_PER_EVENT = 20  # A row outside the commonest class tells about as much as this many of a regression.
 
 
@@ -123,9 +123,8 @@ def _forecasts(rows: Rows, spec: Spec, family: str | None, seed: Array) -> Forec
     timed, folds = in_time(rows, time_column(spec, rows))
 
     def forecaster(fold: int) -> Callable[[Matrix], Array]:
-        known = replace(timed if spec.time else replace(timed, time=None), fold=None)[
-            np.flatnonzero(np.asarray(timed.fold) < fold)
-        ]
+        earlier = timed[np.flatnonzero(np.asarray(timed.fold) < fold)]
+        known = replace(earlier, fold=None, time=earlier.time if spec.time else None)
         return _fitted(known, spec, family, HoldOut.of(known, spec.measured), seed)[0].scores
 
     return from_origins(timed, folds, forecaster) if folds else None
@@ -141,6 +140,7 @@ def self_tuned(data: RowSet, spec: Spec, classes: tuple[Level, ...] | None, fami
         return model
     if spec.time or trend:
         rows = RowSample.of(data, _FORECAST_ROWS * (3 if spec.time else 1), bool(classes)).expanded
+        # The rows are copied, since the caller may change their arrays before the refits are needed.
         forecasts = cache(partial(_forecasts, rows[np.arange(rows.count)], spec, family, seed))
     if spec.time and (own := forecasts()):
         held_out = own.held_out(hold_out)
