@@ -155,7 +155,7 @@ def test_an_effect_on_many_rows_has_the_level_of_them_all():
 
 def test_the_steps_along_a_date_keep_to_one_weekday():
     frame = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=1450)})
-    frame["y"] = (frame.day.dt.weekday > 4) + np.random.default_rng(0).normal(0, 0.05, 1450)
+    frame["y"] = (frame.day.dt.day_of_week > 4) + np.random.default_rng(0).normal(0, 0.05, 1450)
     assert np.ptp(rw.auto_rwnn("y ~ day", frame, seed=1).effect("day").fit) < 0.2
 
 
