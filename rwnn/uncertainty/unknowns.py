@@ -31,7 +31,8 @@ class Unknowns:
         """From the training rows, whose independent `units` were held out."""
         random, levels = np.random.default_rng(0), (np.arange(_IMPUTATIONS) + 0.5) / _IMPUTATIONS
         values, for_new_levels = np.full((_IMPUTATIONS, X.shape[1]), np.nan), np.zeros(X.shape[1])
-        is_known = ~np.isnan(X)
+        is_gap = np.isnan(X)
+        is_known = ~is_gap & ~(is_code & (X < 0))  # A later batch may bring levels that the first had not.
         for j in np.flatnonzero(is_known.any(axis=0)):
             column, own = X[is_known[:, j], j], weights[is_known[:, j]]
             values[:, j] = random.permutation(quantiles(column, own, levels))
@@ -39,11 +40,11 @@ class Unknowns:
                 codes, count = column.astype(np.intp), units.max() + 1
                 holders = np.bincount(np.unique(codes * count + units[is_known[:, j]]) // count)
                 # A level that one unit alone has was new when that was held out, and so is allowed for.
-                seen = np.count_nonzero(holders)
+                seen = int(np.count_nonzero(holders))
                 for_new_levels[j] = (
                     np.average(holders[codes] > 1, weights=own) * (seen + 1) / max(seen - 1, 1)
                 )
-        return Unknowns(values, 1.0 * ((~is_known).sum(axis=0) < _FEWEST_GAPS), for_new_levels)
+        return Unknowns(values, 1.0 * (is_gap.sum(axis=0) < _FEWEST_GAPS), for_new_levels)
 
     def variances(self, X: Array, fit: Array, predict: Callable[[Array, Array], Array]) -> Array:
         """What is added to each variance, (rows, responses). `predict` takes rows' positions and values."""

@@ -126,3 +126,11 @@ def test_one_policy_holder_has_about_one_claim_at_most():
     bounds = model.predict_interval(insurance.assign(Holders=1))
     assert bounds.lwr.max() == 0
     assert 1 <= bounds.upr.median() < 2  # Of whole counts, that holds 0 and 1.
+
+
+def test_a_later_batch_may_bring_a_new_level():
+    first, later = colours(300), colours(300, 1).replace({"blue": "pink"})
+    estimator = rw.RWNNRegressor(random_state=0)
+    for batch in (first, later):
+        estimator.partial_fit(batch.drop(columns="y"), batch.y)
+    assert estimator.score(later.drop(columns="y"), later.y) > 0.95
