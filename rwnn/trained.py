@@ -142,18 +142,19 @@ class Trained:
         rows, folds = in_time(rows, column)
         return from_origins(rows, folds, refitted(self.predictor, rows)) if folds else None
 
-    def held_out(self, purpose: str) -> HeldOut:
-        """Training rows that stand for them all, with the model's held-out scores."""
-        if self.evidence.held_out is not None:
-            return self.evidence.held_out
-        sample, hold_out = self.sample(purpose)
+    def _scored(self, sample: RowSample, hold_out: HoldOut) -> tuple[HeldOut, Forecasts | None]:
+        """The sample's held-out scores, and with a time the forecasts that they are part of."""
         if hold_out.folds().count < 2:
             raise ValueError("Held-out errors need at least two different training rows, groups or times.")
         if hold_out.kind == "time" and (forecasts := self._forecasts(sample.expanded, None)):
-            return forecasts.held_out(hold_out)
+            return forecasts.held_out(hold_out), forecasts
         members = zip(self.predictor.weights, self.held_out_members(sample, hold_out), strict=True)
         scores = sum((weight * member for weight, member in members), np.zeros(sample.rows.y.shape))
-        return HeldOut(sample.expanded, scores, hold_out)
+        return HeldOut(sample.expanded, scores, hold_out), None
+
+    def held_out(self, purpose: str) -> HeldOut:
+        """Training rows that stand for them all, with the model's held-out scores."""
+        return self.evidence.held_out or self._scored(*self.sample(purpose))[0]
 
     def calibrate(self, held_out: HeldOut) -> Calibration:
         """Calibrate on these held-out scores, and keep the result."""
@@ -161,27 +162,28 @@ class Trained:
         self.evidence.calibration = calibrate(self.predictor, held_out, is_code, are_classes)
         return self.evidence.calibration
 
+    def _calibrated_afresh(self) -> Calibration:
+        sample, hold_out = self.sample("Calibrating intervals or probabilities")
+        held_out, forecasts = self._scored(sample, hold_out)
+        calibration, rows = self.calibrate(held_out), sample.expanded
+        if rows.time is not None:
+            calibration = for_all_rows(calibration, self.predictor, held_out, rows)
+        column = time_column(self.spec, rows) if calibration.intervals else None
+        if column is None or not (forecasts := forecasts or self._forecasts(rows, column)):
+            return calibration
+        return with_horizon(
+            self.predictor, calibration, column, np.array(time_range(rows, column)), forecasts
+        )
+
     def calibration(self) -> Calibration:
         """The calibration, which is completed on first use."""
-        evidence, purpose = self.evidence, "Calibrating intervals or probabilities"
-        known, pending = evidence.calibration, evidence.pending
+        known, pending = self.evidence.calibration, self.evidence.pending
         if known is not None and pending is None:
             return known
         with working("calibrate"):
-            if known is not None and pending is not None:
-                evidence.calibration, evidence.pending = pending(known), None
-                return evidence.calibration
-            held_out, rows = self.held_out(purpose), self.sample(purpose)[0].expanded
-            calibration = self.calibrate(held_out)
-            if rows.time is not None:
-                calibration = evidence.calibration = for_all_rows(calibration, self.predictor, held_out, rows)
-            column = time_column(self.spec, rows) if calibration.intervals else None
-            if column is not None and (forecasts := self._forecasts(rows, column)):
-                ends = np.array(time_range(rows, column))
-                calibration = evidence.calibration = with_horizon(
-                    self.predictor, calibration, column, ends, forecasts
-                )
-        return calibration
+            known = pending(known) if known and pending else self._calibrated_afresh()
+        self.evidence.calibration, self.evidence.pending = known, None
+        return known
 
     def known_calibration(self) -> Calibration | None:
         """The calibration, if it is at hand or the rows that are kept can give it. It may lack a horizon."""

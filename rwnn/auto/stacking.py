@@ -13,6 +13,7 @@ import numpy as np
 
 from .._utils import Array
 from ..data.rows import RowSet
+from ..network.ramps import RampLayer
 from ..solvers.families import FAMILIES
 from ..tuning.neighbourhoods import have_leverage, nearest_rows
 from .candidate import Candidate
@@ -46,10 +47,8 @@ def _candidates(
     is_binomial = bent[0].family is FAMILIES["binomial"]
     stages, linear = in_stages(bent if is_binomial else linear, rows, random), linear[:few]
     staged, neurons, near = next(stages), min(_DENSE_NEURONS, 50 + count), None
-    if not is_binomial and have_leverage(bent[0].train, np.inf):
-        near = nearest_rows(
-            linear[0].inputs[:, bent[0].training].T, len(bent[0].Y)
-        )  # A probability is never wild.
+    if not is_binomial and have_leverage(bent[0].train, np.inf):  # A probability is never wild.
+        near = nearest_rows(linear[0].inputs[:, bent[0].training].T, len(bent[0].Y))
 
     def draw(folds: list[Fold], activation: str, gradients: list[Array]) -> tuple[Candidate, list[Array]]:
         # Each fold follows its own gradients, which have not seen its held-out rows.
@@ -135,7 +134,9 @@ def stack(
     shares = _stack_weights(*_held_out(candidates), np.array(prior))
     if rows is not None:  # Only the kinds that have a share are worth a pass over all the rows.
         kept = np.flatnonzero(shares).tolist()
-        candidates = [candidates[k] if prior[k] == 1 / 2 else candidates[k].on_all_rows(rows) for k in kept]
+        # The selected neurons took in all the rows as they grew.
+        is_selected = [isinstance(own.layers[0], RampLayer) for own in candidates]
+        candidates = [candidates[k] if is_selected[k] else candidates[k].on_all_rows(rows) for k in kept]
         shares = _stack_weights(*_held_out(candidates), np.array(prior)[kept])
     held_out, scores = _held_out(candidates)
     chosen = [(candidate, share) for candidate, share in zip(candidates, shares.tolist()) if share]

@@ -219,6 +219,24 @@ class NetworkEstimator(BaseEstimator):
         """The classes, if any, and the names of the responses."""
         return None, ("y",) if targets == 1 else tuple(f"y{k}" for k in range(targets))
 
+    def _chosen_again(
+        self, state: IncrementalState, batch: Rows, spec: Spec, classes: tuple[Level, ...] | None
+    ) -> Trained | None:
+        """A new self-tuning model of the kept rows and the batch, if one is due."""
+        kept = state.sample
+        sample = kept + RowSample.of_batch(batch, kept.size, bool(classes), kept.count)
+        at_hand = joined(kept.expanded, batch)
+        effective = (
+            at_hand.count
+            if kept.is_complete
+            else effective_size(at_hand.row_weights, np.arange(at_hand.count))
+        )
+        if not _is_due(state, sample, effective):
+            return None
+        model = self._fit_rows(at_hand, spec, classes, False)
+        model.evidence.state = IncrementalState(sample, (), 0.0, 0.0, sample.counts, float(effective))
+        return model
+
     def _extend(self, X: Any, y: Any, sample_weight: Any) -> Self:
         model, design, offset = self._design(X)
         predictor, state = model.predictor, model.evidence.state
@@ -229,19 +247,8 @@ class NetworkEstimator(BaseEstimator):
         if not rows.count:
             return self
         spec = replace(model.spec, rows_used=model.spec.rows_used + rows.count)
-        sample = state.sample + RowSample.of_batch(
-            rows, state.sample.size, bool(model.classes), state.sample.count
-        )
-        at_hand = joined(state.sample.expanded, rows)
-        effective = (
-            effective_size(at_hand.row_weights, np.arange(at_hand.count))
-            if not state.sample.is_complete
-            else at_hand.count
-        )
-        if predictor.is_self_tuned and _is_due(state, sample, effective):
-            grown = self._fit_rows(at_hand, spec, model.classes, False)
-            grown.evidence.state = IncrementalState(sample, (), 0.0, 0.0, sample.counts, float(effective))
-        else:
+        grown = self._chosen_again(state, rows, spec, model.classes) if predictor.is_self_tuned else None
+        if grown is None:
             with working(type(self).__name__, self.n_jobs):
                 fits, state = extended(predictor, state, rows, spec.measured)
             # Leave-one-out would flatter neurons that the response chose, so those keep their calibration.

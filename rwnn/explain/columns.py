@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._utils import Array, checks
+from .._utils import Array, Matrix, checks
 from ..data.rows import Rows, dense
 from ..data.sample import RowSample
 from ..formula.newdata import design_and_offset, is_dask
@@ -52,9 +52,9 @@ class Columns:
     offset: Array | None
 
     @staticmethod
-    def of_design(spec: Spec, rows: Rows, purpose: str) -> Columns:
+    def of_design(spec: Spec, design: Matrix, purpose: str) -> Columns:
         """Read the columns back from a design in which each of them is one column."""
-        X, values = dense(rows.X), {}
+        X, values = dense(design), {}
         is_alone = [[k for k, _ in term] for term in spec.terms] == [[k] for k in range(len(spec.inputs))]
         is_kept = all(own.is_plain or (spec.raw and own.column and not own.names) for own in spec.variables)
         if spec.offsets or not (is_alone and is_kept):
@@ -73,10 +73,9 @@ class Columns:
         """Read what a user passed: a frame, a dict of columns or a matrix."""
         if newdata is None or is_dask(newdata):
             raise checks.refusal(argument, newdata, "a data frame in memory or a dict of columns")
-        (X, offset), columns = design_and_offset(spec, newdata), columns_of(newdata)
-        if columns is None:
-            return Columns.of_design(spec, Rows(X, X), f"A matrix as {argument}")
-        table = Table(columns)
+        if (columns := columns_of(newdata)) is None:
+            return Columns.of_design(spec, design_and_offset(spec, newdata)[0], f"A matrix as {argument}")
+        X, offset = spec.design(table := Table(columns))
         with unseen_as_missing() if spec.raw else nullcontext():
             return Columns(spec, {name: own.read(table) for name, own in spec.inputs.items()}, X, offset)
 
@@ -134,7 +133,7 @@ def training_columns(model: Trained, most: int, purpose: str) -> tuple[Columns, 
     sample = replace(sample, size=most).thinned()
     rows = sample.rows
     if data is None or not data.variables:
-        return Columns.of_design(model.spec, rows, purpose), sample
+        return Columns.of_design(model.spec, rows.X, purpose), sample
     kept = (
         sample.positions
         if data.sample_weight is None

@@ -23,10 +23,8 @@ from .columns import Columns, chosen_output, spread_evenly, training_columns
 
 BASELINE = "baseline"
 _BACKGROUND_ROWS, _SAMPLED_ROWS = 50, 2000
-_PREDICTIONS, _MOST_EXACT = (
-    2000,
-    8000,
-)  # For each explained row: the aim, and the most that exactness may take.
+# For each explained row: the predictions to aim at, and the most that exact values may take.
+_PREDICTIONS, _MOST_EXACT = 2000, 8000
 _VALUES_AT_ONCE = 1_000_000
 
 

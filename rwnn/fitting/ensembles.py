@@ -194,9 +194,9 @@ def ed_rwnn(
     Parameters
     ----------
     formula, data, n_hidden, lambda_, method, type, control
-        As for `ae_rwnn`.
-    groups, time, sample_weight, seed, n_jobs, progress
         As for `bag_rwnn`.
+    groups, time, sample_weight, seed, n_jobs, progress
+        As for `rwnn`.
 
     Returns
     -------

@@ -11,7 +11,6 @@ from .._utils.parallel import ordered_map, threads_suit_members
 from ..data.holdout import HoldOut
 from ..data.rows import Rows, joined
 from ..data.sample import RowSample
-from ..network.preprocessing import Preprocessing
 from ..network.scaling import Scaling
 from ..predictor import Predictor
 from ..solvers.fit import Fit
@@ -51,9 +50,7 @@ def extended(
     objectives = [replace(fit.objective, dtype="float64") for fit in fits]
     is_searched = state.lambda_ is None
     # A refit on rows that chose the neurons would overfit, so a self-tuning model only ever adds the batch.
-    if not state.summaries and (
-        not old.is_complete or isinstance(fits[0].network.preprocessing, Preprocessing)
-    ):
+    if not state.summaries and (not old.is_complete or predictor.is_self_tuned):
         state = replace(
             state,
             summaries=tuple(_approximate_summary(fit, predictor.detrended(old.expanded)) for fit in fits),

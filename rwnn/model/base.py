@@ -166,7 +166,8 @@ class Model:
         if newdata is None and trials is None:
             trials = model.stored("Predicting without newdata").trials
         function = partial(interval_frame, model.calibrated(), level, trials)
-        return self._on_rows(newdata, function, more=trial_columns(self.spec, trials))
+        more = trial_columns(self.spec, trials) if model.predictor.family_name == "binomial" else ()
+        return self._on_rows(newdata, function, more=more)
 
     def predict_proba(self, newdata: Any = None) -> Any:
         """Class probabilities, calibrated on held-out scores.
