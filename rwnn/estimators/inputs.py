@@ -32,8 +32,8 @@ def _matrix(estimator: BaseEstimator, X: Any, reset: bool, allows_missing: bool)
     X = validate_data(
         estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64, ensure_all_finite=finite
     )
-    if sparse.issparse(X) and not X.has_canonical_format:
-        X = X.copy()
+    if sparse.issparse(X):
+        X = sparse.csr_array(X, copy=not X.has_canonical_format)  # A sparse matrix has other arithmetic.
         X.sum_duplicates()
     return X
 

@@ -133,11 +133,11 @@ def test_batches_choose_again_when_a_class_appears_or_the_rows_double(is_sorted)
     assert pickle.loads(pickle.dumps(estimator)).score(X[4500:], y[4500:]) > whole - 0.02
 
 
-@pytest.mark.parametrize("columns", [2000, 20_000])
-def test_sparse_input_is_as_good_as_a_logistic_regression_and_is_never_made_dense(columns):
+@pytest.mark.parametrize(("columns", "kind"), [(2000, sparse.csr_matrix), (20_000, sparse.csr_array)])
+def test_sparse_input_is_as_good_as_a_logistic_regression_and_is_never_made_dense(columns, kind):
     random = np.random.default_rng(0)
     entries = np.repeat(range(5000), 20), random.integers(columns, size=100_000)
-    X = sparse.csr_array((np.ones(100_000), entries), (5000, columns))
+    X = kind((np.ones(100_000), entries), (5000, columns))
     y = X @ random.normal(size=columns) > 0
     estimator = rw.RWNNClassifier(random_state=0)
     assert peak_bytes(lambda: estimator.fit(X[:3000], y[:3000]).predict(X)) < 200e6
