@@ -44,14 +44,30 @@ def _kind(distinct: Rows, measured: Array) -> Kind:
     return "replicates" if len(list(islice(continuous, _CONTINUOUS_INPUTS))) == _CONTINUOUS_INPUTS else "rows"
 
 
+def _is_table_of_counts(rows: Rows) -> bool:
+    """Whether the rows are the cells of a table, and so their weights count separate observations.
+
+    Such a table lists the same inputs with each response in turn. So its rows of the same inputs agree less
+    often than any two rows do, which sampled rows with survey or class weights do not. A lone row agrees.
+    """
+    if rows.weights is None or (rows.weights % 1).any() or (rows.y % 1).any():
+        return False
+    cells, labels = (np.unique(own, return_inverse=True)[1] for own in (rows.input_hashes, hashes(rows.y)))
+    _, pairs, alike = np.unique(cells * rows.count + labels, return_inverse=True, return_counts=True)
+    others = np.bincount(cells)[cells] - 1
+    agreement = np.where(others > 0, (alike[pairs] - 1) / others.clip(min=1), 1)
+    by_chance = np.bincount(labels)[labels].mean() / rows.count
+    return labels.max() < _FEW_VALUES and np.average(agreement, weights=rows.weights) < by_chance
+
+
 @dataclass(frozen=True, eq=False)
 class HoldOut:
     """The rule that divides one data set into independent units, and those into folds.
 
     A unit is one of the user's "groups"; or with three or more continuous inputs, the "replicates" that have
-    the same inputs in float32; or else one of the "rows". There, whole weights on a response of classes or
-    small counts are `frequencies`, and each unit of weight is held out on its own. In "time", the units
-    are rows, the folds are periods, and a fold is predicted from those before it.
+    the same inputs in float32; or else one of the "rows". There, the weights of a table of counts are
+    `frequencies`, and each unit of weight is held out on its own. In "time", the units are rows, the folds
+    are periods, and a fold is predicted from those before it.
     """
 
     kind: Kind
@@ -69,11 +85,8 @@ class HoldOut:
         """The rule for the rows that this sample stands for."""
         rows, inclusion = sample.rows, sample.inclusion
         _, first, copies = np.unique(rows.row_hashes, return_index=True, return_counts=True)
-        kind, are_whole = (
-            _kind(rows[first], measured),
-            not ((rows.row_weights % 1).any() or (rows.y % 1).any()),
-        )
-        frequencies = kind == "rows" and are_whole and not _is_continuous(hashes(rows.y[first]))
+        kind = _kind(rows[first], measured)
+        frequencies = kind == "rows" and _is_table_of_counts(rows)
         if kind == "rows":
             observations = ((rows.row_weights if frequencies else 1) / inclusion).sum()
         else:  # Copies count once. A row that was sampled only once also stands for rows that were not.
