@@ -13,8 +13,9 @@ import numpy as np
 
 from ._utils import Array, Matrix
 from ._utils.blocks import fill_blocks
+from ._utils.moments import Range
 from ._utils.parallel import working
-from .data.rows import Rows
+from .data.rows import Rows, RowSet
 from .network.preprocessing import Preprocessing
 from .network.scaling import MARGIN
 from .network.trend import Trend
@@ -116,13 +117,25 @@ class Predictor:
     def is_self_tuned(self) -> bool:
         return isinstance(self.fits[0].network.preprocessing, Preprocessing)
 
+    def limited_by(self, rows: RowSet) -> Predictor:
+        """The same predictor, with a `response_range` that takes in these training rows."""
+        ends = rows.total(lambda block: Range(*response_range(self.family_name, self.detrended(block))), 1)
+        known = ends if self.response_range is None else Range(*self.response_range)
+        return replace(self, response_range=(ends + known).ends)
+
     def covering(self, rows: Rows) -> Predictor:
         """The same predictor, where any range of responses or times takes in these further training rows."""
         if self.response_range is None:
             return self
-        ends = np.vstack([self.response_range, response_range(self.family_name, self.detrended(rows))])
         trend = self.trend and replace(self.trend, last=max(self.trend.last, self.trend.times(rows.X).max()))
-        return replace(self, response_range=np.sort(ends, axis=0)[[0, -1]], trend=trend)
+        return replace(self.limited_by(rows), trend=trend)
+
+    def limited(self, outputs: Array) -> Array:
+        """A member's outputs, held within half the `response_range` of it."""
+        ends = self.response_range
+        return (
+            outputs if ends is None else outputs.clip(*self.family.link(ends + MARGIN * (ends - ends[::-1])))
+        )
 
     def detrended(self, rows: Rows) -> Rows:
         """Training rows as the members are fitted to them."""
@@ -142,12 +155,11 @@ class Predictor:
 
     def _outputs(self) -> Callable[[Matrix], Iterator[Array]]:
         """A function from a block of rows to each member's outputs, within limits and with the trend."""
-        of_members, ends, trend = _member_outputs(self.fits), self.response_range, self.trend
-        limits = None if ends is None else self.family.link(ends + MARGIN * (ends - ends[::-1]))
+        of_members, trend = _member_outputs(self.fits), self.trend
 
         def limited(X: Matrix) -> Iterator[Array]:
             outputs = of_members(X) if self.stand_in is None else self.stand_in.substituted(X, of_members(X))
-            return outputs if limits is None else (own.clip(*limits) for own in outputs)
+            return map(self.limited, outputs)
 
         if trend is None:
             return limited

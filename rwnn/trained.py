@@ -131,7 +131,7 @@ class Trained:
         fits, state = [fit.estimated() for fit in self.predictor.fits], self.evidence.state
         problems = list(map(state.problem, range(len(fits)), fits)) if state and state.summaries else []
         sample = replace(sample, rows=self.predictor.detrended(sample.rows))
-        members = member_predictions(self.predictor, sample, hold_out, problems)
+        members = map(self.predictor.limited, member_predictions(self.predictor, sample, hold_out, problems))
         return (
             members
             if (trend := self.predictor.trend) is None

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from .._utils import Array, Matrix
-from .._utils.moments import Range
 from .._utils.parallel import ordered_map, working
 from ..data.holdout import HoldOut
 from ..data.rows import Rows, RowSet
@@ -24,7 +23,7 @@ from ..model.objects import ERWNN, as_ensemble
 from ..network.preprocessing import DUMMY_LEVELS
 from ..predictor import Predictor
 from ..random import current, seeded
-from ..solvers.families import FAMILIES, class_shares, response_range
+from ..solvers.families import FAMILIES, class_shares
 from ..solvers.fit import Fit
 from ..trained import Trained
 from ..uncertainty.bounds import with_horizon
@@ -95,14 +94,9 @@ def _chosen(
 
     fits = bent[0].each(as_fit, [(own, member) for own, _ in chosen for member in range(len(own.solvers))])
     weights = np.array([share / len(own.solvers) for own, share in chosen for _ in own.solvers])
-    ends = (
-        None
-        if family == "binomial"
-        else data.total(lambda block: Range(*response_range(family, block)), 1).ends
-    )
-    return Predictor(fits, weights, "stacking", ends), HeldOut(
-        original[places], scores * standard.scale + standard.shift, hold_out
-    )
+    predictor = Predictor(fits, weights, "stacking")
+    held_out = HeldOut(original[places], scores * standard.scale + standard.shift, hold_out)
+    return predictor if family == "binomial" else predictor.limited_by(data), held_out
 
 
 def _fitted(

@@ -44,7 +44,11 @@ class Method(NamedTuple):
     fitter: Fitter
 
     def fit(self, settings: Settings, rows: RowSet, measured: Array) -> Predictor:
-        return Predictor(*self.fitter(settings._replace(measured=measured), rows), self.name)
+        predictor = Predictor(*self.fitter(settings._replace(measured=measured), rows), self.name)
+        # A log link makes a huge mean of a swing between the rows, so such a fit has limits as its inputs do.
+        is_bounded = getattr(predictor.fits[0].network.preprocessing, "low", None) is not None
+        has_log_link = predictor.family_name in ("poisson", "gamma")
+        return predictor.limited_by(rows) if is_bounded and has_log_link else predictor
 
 
 def _single(settings: Settings, rows: RowSet) -> tuple[list[Fit], Array]:

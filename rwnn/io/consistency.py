@@ -116,12 +116,12 @@ def _check_data(data: Data, model: RWNN | ERWNN) -> None:
 def check(model: RWNN | ERWNN, calibration: Calibration | None) -> None:
     classes = model.classes
     _require(classes is None or len(set(classes)) == len(classes) > 1, "the classes")
+    ends = model.response_range
+    _require(ends is None or _has(ends, 2, len(model.outputs)), "the ends of the responses")
     if isinstance(model, ERWNN):
         _require(
             model.models and model.method in METHODS and _has(model.weights, len(model.models)), "the members"
         )
-        ends = model.response_range
-        _require(ends is None or _has(ends, 2, len(model.outputs)), "the ends of the responses")
         if trend := model.trend:
             is_placed = 0 <= trend.column < model.spec.width and trend.first < trend.last
             predictor = trained(model).predictor

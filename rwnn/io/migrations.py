@@ -46,6 +46,7 @@ _ADDED: dict[int, dict[str, dict[str, object]]] = {
     7: dict.fromkeys(
         ("Calibration", "SubjectsCalibration"), dict.fromkeys(("constant_errors", "deviances", "auc"))
     ),
+    8: {"RWNN": {"response_range": None}},
 }
 # In version 4, a record that uses these fields became one of its own.
 _SET_APART = {

@@ -7,7 +7,7 @@ mapping. To change anything here, raise `VERSION` and add a step to `migrations.
 
 from __future__ import annotations
 
-VERSION = 7
+VERSION = 8
 
 _LEVELS = "[bool|int|float|str]"
 CALIBRATION = "Calibration|Version1Calibration|SubjectsCalibration|null"
@@ -41,6 +41,7 @@ RECORDS: dict[str, dict[str, str]] = {
         "tuned": "bool",
         "family": "str|null",
         "penalty_scales": "array|null",
+        "response_range": "array|null",
     },
     "ERWNN": _MODEL
     | {

@@ -83,6 +83,9 @@ class RWNN(Model):
     products : tuple
         In a member of `auto_rwnn`, the weights of the products of its neurons with ramps. Their sums are the
         output layer's last features.
+    response_range : ndarray or None
+        Under a log link with a chosen lambda, the least and the greatest training response, as they would be
+        without any offset. A prediction is held within half that range of them.
 
     Examples
     --------
@@ -115,9 +118,10 @@ class RWNN(Model):
     feed_input: bool = False
     link_gain: float = 1.0
     products: tuple[Products, ...] = ()
+    response_range: Array | None = None
 
     def _predictor(self) -> Predictor:
-        return Predictor([self._fit()], _ALONE)
+        return Predictor([self._fit()], _ALONE, None, self.response_range)
 
     def _network(self) -> Network:
         """The hidden layers. Their shapes are checked, since anyone can `dataclasses.replace` a field."""
@@ -283,15 +287,24 @@ class ERWNN(Model):
         return np.array([model.lambda_ for model in self.models], float)
 
 
-def _member(model: Trained, fit: Fit, data: Data | None) -> RWNN:
+def _member(model: Trained, fit: Fit, data: Data | None, ends: Array | None = None) -> RWNN:
     kind = "regression" if model.classes is None else "classification"
     return RWNN(
-        model.spec.formula, data, type=kind, classes=model.classes, spec=model.spec, **network_fields(fit)
+        model.spec.formula,
+        data,
+        type=kind,
+        classes=model.classes,
+        spec=model.spec,
+        response_range=ends,
+        **network_fields(fit),
     )
 
 
 def as_network(model: Trained) -> RWNN:
-    return with_evidence(_member(model, model.predictor.fits[0], model.data), model.evidence)
+    predictor = model.predictor
+    return with_evidence(
+        _member(model, predictor.fits[0], model.data, predictor.response_range), model.evidence
+    )
 
 
 def as_ensemble(model: Trained) -> ERWNN:

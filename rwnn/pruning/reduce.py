@@ -147,7 +147,8 @@ def reduce_network(
     data = given or (trained(model).stored("Without X= and y=, this pruning") if needs_rows else None)
     rows: Any = data and data.rows
     if given and retrain and isinstance(scaling := members[0].scaling, Scaling):
-        members = [replace(member, scaling=scaling.covering(rows)) for member in members]
+        ends = trained(members[0]).predictor.covering(rows).response_range
+        members = [replace(member, scaling=scaling.covering(rows), response_range=ends) for member in members]
     is_chain = isinstance(model, ERWNN) and model.method == "boosting"
 
     def pruned(member: RWNN) -> Fit:

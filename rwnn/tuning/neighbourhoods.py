@@ -12,13 +12,14 @@ import numpy as np
 
 from .._utils import Array, Matrix
 from .._utils.moments import has_two_values
+from ..data.holdout import SAMPLED_ROWS
 from ..data.rows import dense
 
-_PREDICTED_ROWS = 200
-_NEIGHBOURS = 12
+_PREDICTED_ROWS, _OUTLYING_ROWS = 200, 20
+_NEIGHBOURS = 24  # Or the root of the number of rows, if that is less.
 _LARGEST_SHARE = 1 / 8  # A neighbourhood takes at most this share of the rows, or of an average class.
 _MOST_COLUMNS = 200
-_MANY_ROWS = 20_000
+_MANY_ROWS, _ROWS_PER_FREEDOM = 20_000, 36
 
 
 class Neighbourhoods(NamedTuple):
@@ -26,6 +27,7 @@ class Neighbourhoods(NamedTuple):
 
     rows: Array
     places: Array  # (predicted rows, neighbours)
+    weights: Array  # (predicted rows,): how many rows each stands for
 
     def error(self, factor: Array, residuals: Array) -> float:
         """The predicted rows' squared errors without their neighbourhoods, plus those without themselves.
@@ -40,12 +42,19 @@ class Neighbourhoods(NamedTuple):
         complement = (1 + 1e-12) * np.eye(local.shape[1]) - local @ local.mT
         own = residuals[self.places]
         together, alone = np.linalg.solve(complement, own)[:, 0], own[:, 0] / complement[:, 0, :1]
-        return float((together**2 + alone**2).sum())
+        return float(self.weights @ (together**2 + alone**2).sum(axis=1))
+
+    def apparent(self, residuals: Array) -> float:
+        """What `error` would be if no row had any leverage."""
+        return 2 * float(self.weights @ (residuals[self.places[:, 0]] ** 2).sum(axis=1))
 
 
 def have_leverage(rows: float, freedom: float) -> bool:
-    """Whether a neighbourhood among so many rows can sway a fit with so many degrees of freedom."""
-    return rows < min(3 * _NEIGHBOURS * freedom, _MANY_ROWS)
+    """Whether to look for neighbourhoods that sway a fit with so many rows and degrees of freedom.
+
+    An outlying row can sway the simplest fit, so a few thousand rows are always looked at.
+    """
+    return rows < min(max(_ROWS_PER_FREEDOM * freedom, SAMPLED_ROWS), _MANY_ROWS)
 
 
 def least(errors: Iterable[float], of_constant: float) -> int:
@@ -59,8 +68,9 @@ def least(errors: Iterable[float], of_constant: float) -> int:
 
 
 def nearest_rows(X: Matrix, targets: int) -> Neighbourhoods:
-    """The neighbourhoods of the first rows of X, which must be in random order.
+    """The neighbourhoods of the outlying rows of X, and of the first others, which must be in random order.
 
+    The outlying rows are always taken, since a fit swings furthest in the gap before them.
     Columns of two values do not count towards the distance. A level's rows would otherwise leave together,
     although fresh rows will have the levels that these have.
     """
@@ -69,10 +79,15 @@ def nearest_rows(X: Matrix, targets: int) -> Neighbourhoods:
     points = points - points.mean(axis=1, keepdims=True)
     points /= np.abs(points).max(axis=1, keepdims=True)  # This keeps the squares from overflowing.
     points = (points / points.std(axis=1, keepdims=True)).astype(np.float32)
-    distances = (-2 * points[:, :_PREDICTED_ROWS].T) @ points
-    distances += np.einsum("ij,ij->j", points, points)
-    np.fill_diagonal(distances, np.inf)
-    others = int(np.clip(_LARGEST_SHARE * X.shape[0] / targets, 1, _NEIGHBOURS)) - 1
-    nearest = np.column_stack([np.arange(len(distances)), np.argpartition(distances, others)[:, :others]])
+    squares = np.einsum("ij,ij->j", points, points)
+    outlying = np.argsort(-squares, kind="stable")[:_OUTLYING_ROWS]
+    predicted = np.r_[outlying, np.delete(np.arange(len(squares)), outlying)][:_PREDICTED_ROWS]
+    weights = np.ones(len(predicted))
+    weights[len(outlying) :] = (len(squares) - len(outlying)) / max(len(predicted) - len(outlying), 1)
+    distances = (-2 * points[:, predicted].T) @ points
+    distances += squares
+    distances[np.arange(len(predicted)), predicted] = np.inf
+    others = int(np.clip(min(_LARGEST_SHARE * X.shape[0] / targets, X.shape[0] ** 0.5), 1, _NEIGHBOURS)) - 1
+    nearest = np.column_stack([predicted, np.argpartition(distances, others)[:, :others]])
     rows, places = np.unique(nearest, return_inverse=True)
-    return Neighbourhoods(rows, places.reshape(nearest.shape))
+    return Neighbourhoods(rows, places.reshape(nearest.shape), weights)

@@ -6,8 +6,9 @@ wild when they are not. A family applies the rule to its working problems, and t
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -24,9 +25,10 @@ from ..solvers.reweighting import constant_fit, reweighted, working_rows
 from ..solvers.spectrum import GRAM_RANGE, Spectrum, lambda_grid
 from ..solvers.summaries import EPS
 from .folds import fold_error
-from .neighbourhoods import have_leverage, least, nearest_rows
+from .neighbourhoods import Neighbourhoods, have_leverage, least, nearest_rows
 
 _MOST_GATHERED = 50_000  # Neighbourhoods are found in memory.
+Finder = Callable[[], tuple[Neighbourhoods, Rows]]
 
 
 def _restricted_likelihood(spectrum: Spectrum, lambdas: Array, count: float, floor: float) -> Array:
@@ -86,13 +88,18 @@ def _least_dispersion(family: str | None, hold_out: HoldOut) -> float:
     return float(at_limit * weight * (1 - 1 / rows.targets or 1))
 
 
-def _by_neighbourhoods(
-    problem: Problem, spectrum: Spectrum, lambdas: Array, hold_out: HoldOut, observations: Rows, working: Rows
-) -> float:
-    """The least of the rising `lambdas` that neighbourhood cross-validation allows."""
+def _neighbourhoods(hold_out: HoldOut, rows: RowSet) -> tuple[Neighbourhoods, Rows]:
+    """Some neighbourhoods, and the units that lie in them."""
+    observations = hold_out.observations(RowSample.of(rows, rows.count).rows)
     first = np.unique(hold_out.keys(observations), return_index=True)[1]
     near = nearest_rows(observations[first].X, observations.targets)
-    units = hold_out.leaving(working)[first[near.rows]]
+    return near, hold_out.leaving(observations)[first[near.rows]]
+
+
+def _by_neighbourhoods(
+    problem: Problem, spectrum: Spectrum, lambdas: Array, near: Neighbourhoods, units: Rows
+) -> float:
+    """The least of the rising `lambdas` that neighbourhood cross-validation allows."""
     roots = np.sqrt(units.row_weights)[:, None]
     basis, targets = (part.T * roots for part in spectrum.whitened(problem.regression.columns(units)))
     basis = np.hstack([basis, roots * np.sqrt(spectrum.has_free_constant / spectrum.weight)])
@@ -102,13 +109,23 @@ def _by_neighbourhoods(
     def error(lambda_: float) -> float:
         kept = spectrum.values / (spectrum.values + lambda_)
         residuals = targets - basis[:, :-1] @ (kept[:, None] * spectrum.projections)
-        return float(near.error(basis * np.sqrt(np.append(kept, 1)), residuals * scales))
+        residuals *= scales
+        # The training error of all rows is known, so the sample need only tell what holding out adds to it.
+        optimism = near.error(basis * np.sqrt(np.append(kept, 1)), residuals) - near.apparent(residuals)
+        return float(2 * spectrum.residual_squares(lambda_) @ spectrum.precisions + optimism)
 
-    return lambdas[least(map(error, lambdas), near.error(basis[:, :0], targets * scales))]
+    return lambdas[least(map(error, lambdas), 2 * float(np.count_nonzero(scales)))]
 
 
-def _tuned(hold_out: HoldOut, rows: RowSet | None, problem: Problem, current: Fit | None = None) -> Fit:
-    """Choose lambda and solve. Under a family, it is the working problem of `rows` at the `current` fit."""
+def _finder(hold_out: HoldOut, rows: RowSet | None) -> Finder | None:
+    """What finds the rows' neighbourhoods, once for all of a family's steps."""
+    if rows is None or rows.count >= _MOST_GATHERED:
+        return None
+    return cache(partial(_neighbourhoods, hold_out, rows))
+
+
+def _tuned(hold_out: HoldOut, find: Finder | None, problem: Problem, current: Fit | None = None) -> Fit:
+    """Choose lambda and solve. Under a family, it is the working problem at the `current` fit."""
     folds = None
     if hold_out.needs_folds and problem.rows is not None:
         fold_of = hold_out.required_folds()
@@ -119,10 +136,10 @@ def _tuned(hold_out: HoldOut, rows: RowSet | None, problem: Problem, current: Fi
     best = lambdas[0]
     if folds is not None:
         best = min(lambdas, key=fold_error(problem, folds, spectrum))
-    elif rows is not None and have_leverage(count, spectrum.freedom(best)) and rows.count < _MOST_GATHERED:
-        observations = hold_out.observations(RowSample.of(rows, rows.count).rows)
-        working = observations if current is None else working_rows(current, observations)
-        best = _by_neighbourhoods(problem, spectrum, lambdas, hold_out, observations, working)
+    elif find is not None and have_leverage(count, spectrum.freedom(best)):
+        near, units = find()
+        working = units if current is None else working_rows(current, units)
+        best = _by_neighbourhoods(problem, spectrum, lambdas, near, working)
     if problem.objective.lnorm == "l1":
         best = _as_close_as_ridge(problem, spectrum.residual_squares(best), spectrum.precisions)
     scale = min(spectrum.top, spectrum.target_squares.max() if problem.objective.is_l1 else np.inf)
@@ -139,7 +156,7 @@ def solve(problem: Problem, hold_out: HoldOut | None, keep_summary: bool = False
     if problem.objective.lambda_ is not None:
         return problem.solve(problem.objective.lambda_, keep_summary)
     assert hold_out is not None
-    fit = _tuned(hold_out, problem.rows, problem)
+    fit = _tuned(hold_out, _finder(hold_out, problem.rows), problem)
     return fit if keep_summary else replace(fit, summary=None)
 
 
@@ -149,5 +166,7 @@ def fit_output_layer(
     """Fit an output layer by least squares or under a family, choosing lambda if that is left open."""
     if objective.family is None:
         return solve(Problem.of(network, objective, rows), hold_out, keep_summary)
-    choose = partial(_tuned, hold_out, rows) if hold_out and objective.lambda_ is None else None
+    choose = (
+        partial(_tuned, hold_out, _finder(hold_out, rows)) if hold_out and objective.lambda_ is None else None
+    )
     return reweighted(constant_fit(network, objective, rows), rows, choose)

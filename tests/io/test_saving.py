@@ -121,6 +121,10 @@ def added_in_version_7():
     return {"measured": rw.rwnn("flag ~ b + c", FRAME, 4, family="binomial", seed=1)}
 
 
+def added_in_version_8():
+    return {"limited": rw.rwnn("exp(y) ~ b + c", FRAME, 4, family="gamma", seed=1)}
+
+
 @pytest.mark.parametrize(
     ("version", "name"),
     [
@@ -132,6 +136,7 @@ def added_in_version_7():
         ("v6", "trend"),
         ("v6", "exposure"),
         ("v7", "measured"),
+        ("v8", "limited"),
     ],
 )
 def test_later_files_and_pickles_open_whole(version, name):

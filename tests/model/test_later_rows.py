@@ -46,7 +46,12 @@ def test_a_trend_goes_on_and_the_season_has_no_step_at_new_year():
     model = rw.auto_rwnn("y ~ date", train, seed=1)
     assert rmse(model.predict(test), test["mean"]) < 0.25
     assert np.abs(np.diff(model.predict(daily()))).max() < 0.4
-    assert 0.85 < covered(model, test) < 0.985
+    # The errors from one origin go together, so one series' coverage says little.
+    others = [
+        covered(rw.auto_rwnn("y ~ date", daily(seed=seed)[:1096], seed=1), daily(seed=seed)[1096:])
+        for seed in (1, 2)
+    ]
+    assert 0.85 < np.mean([covered(model, test), *others]) < 0.97
 
 
 def test_a_prediction_is_continuous_at_the_last_date():

@@ -32,7 +32,7 @@ def test_held_out_predictions_equal_refits(neurons, lambda_, standardize):
 
 
 def test_on_independent_rows_lambda_has_the_greatest_restricted_likelihood():
-    model = rw.rwnn("y ~ .", noisy(1500), 16, seed=1)
+    model = rw.rwnn("y ~ .", noisy(6000), 16, seed=1)
     features, y = dense_features(model, model.data.X)[:, 1:], model.data.y[:, 0]
     features[:, :3] *= 4
     features, y = features - features.mean(axis=0), y - y.mean()
@@ -40,7 +40,7 @@ def test_on_independent_rows_lambda_has_the_greatest_restricted_likelihood():
     def criterion(lambda_):
         system = features.T @ features / lambda_ + np.eye(19)
         squares = y @ y - y @ features @ np.linalg.solve(system, features.T @ y) / lambda_
-        return 1499 * np.log(squares) + np.linalg.slogdet(system)[1]
+        return 5999 * np.log(squares) + np.linalg.slogdet(system)[1]
 
     assert model.lambda_ == pytest.approx(min(10 ** np.arange(-6, 6, 0.25), key=criterion))
 
@@ -56,7 +56,7 @@ def test_neighbourhood_errors_equal_refits():
             beta = dense_ridge(np.delete(X, left_out, 0), np.delete(y, left_out, 0), 2)
             expected += (y[members[0]] - X[members[0]] @ beta).item() ** 2
     residuals = y - X @ dense_ridge(X, y, 2)
-    assert near.places.shape == (100, 12)
+    assert near.places.shape == (100, 10)
     assert near.error(factor[near.rows], residuals[near.rows]) == pytest.approx(expected)
 
 
