@@ -178,9 +178,13 @@ def _slots(codes: Array, levels: int) -> Array:
 
 
 def _cycles(dates: Array) -> list[float]:
-    """The signed periods that these dates can show: they must span one, and come more than twice in it."""
+    """The signed periods that these dates can show: they must fill one, and come more than twice in it.
+
+    The last date stands for a step too, and the half step more allows for short months and years.
+    """
     steps = np.diff(np.unique(dates[~np.isnan(dates)]))
-    shown = [period for period in PERIODS if 2 * steps.min(initial=np.inf) < period <= steps.sum()]
+    step = steps.min(initial=np.inf)
+    shown = [period for period in PERIODS if 2 * step < period <= steps.sum() + 1.5 * step]
     return [sign * period for period in shown for sign in (1, -1)]
 
 

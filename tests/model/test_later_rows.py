@@ -188,3 +188,11 @@ def test_a_time_that_cannot_order_the_rows_is_refused(name, options, message):
     frame = wandering()[:50].assign(text=list("ab") * 25, gaps=[np.nan, *range(49)], same=1.0)
     with pytest.raises(ValueError, match=message):
         FITTERS[name]("y ~ x", frame, **options)
+
+
+@pytest.mark.parametrize(("frequency", "rows"), [("D", 365), ("MS", 12), ("W", 52)])
+def test_one_calendar_year_shows_its_season(frequency, rows):
+    dates = pd.date_range("2021-01-01", periods=2 * rows, freq=frequency)
+    mean = 50 - 20 * np.cos(2 * np.pi * (dates.dayofyear - 20) / 365)
+    frame = pd.DataFrame({"date": dates, "y": mean + np.random.default_rng(0).normal(0, 0.5, 2 * rows)})
+    assert rmse(rw.auto_rwnn("y ~ date", frame[:rows], seed=1).predict(frame[rows:]), mean[rows:]) < 5
