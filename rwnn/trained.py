@@ -36,7 +36,7 @@ class Data:
     groups: Array | None = None  # A key for each row's group.
     offset: Array | None = None  # The sum of the formula's offset() terms.
     time: Array | None = None
-    trials: Array | None = None  # Of a binomial share. The weights have been multiplied by them.
+    trials: Array | None = None  # What a share, a rate or a mean is taken over. The weights include them.
 
     @staticmethod
     def of(rows: Rows, classes: tuple[Level, ...] | None, variables: dict[str, Value]) -> Data:

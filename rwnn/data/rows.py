@@ -76,7 +76,7 @@ class Rows:
     offset: Array | None = None
     scores: Array | None = None  # (rows, members, targets): the linear predictors of a fit in stages, so far.
     time: Array | None = None  # Each row's time, if the user named a column for it.
-    trials: Array | None = None  # Of a binomial share. The weights have been multiplied by them.
+    trials: Array | None = None  # What a share, a rate or a mean is taken over. The weights include them.
 
     @property
     def count(self) -> int:

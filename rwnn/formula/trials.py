@@ -1,4 +1,4 @@
-"""The trials of new rows under a binomial model, which decide how wide their intervals are."""
+"""The trials or prior weights of new rows under a family, which decide how wide their intervals are."""
 
 from __future__ import annotations
 

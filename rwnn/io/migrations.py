@@ -47,6 +47,7 @@ _ADDED: dict[int, dict[str, dict[str, object]]] = {
         ("Calibration", "SubjectsCalibration"), dict.fromkeys(("constant_errors", "deviances", "auc"))
     ),
     8: {"RWNN": {"response_range": None}},
+    9: {"Intervals": {"gaps": None}},
 }
 # In version 4, a record that uses these fields became one of its own.
 _SET_APART = {
@@ -67,6 +68,8 @@ def _upgrade(entry: Description, version: int, description: Description) -> None
         description["inflation"] = fields.pop("inflation")
     elif (version, name) == (6, "Preprocessing"):
         entry["record"] = "SawtoothPreprocessing"
+    elif (version, name) == (9, "Exposure"):
+        fields["kind"] = "share" if fields.pop("is_share") else "total"
     elif version == 4 and name in _SET_APART:
         new_name, first, second = _SET_APART[name]
         if fields[first] is None or fields[second] is None:

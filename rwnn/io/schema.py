@@ -7,7 +7,7 @@ mapping. To change anything here, raise `VERSION` and add a step to `migrations.
 
 from __future__ import annotations
 
-VERSION = 8
+VERSION = 9
 
 _LEVELS = "[bool|int|float|str]"
 CALIBRATION = "Calibration|Version1Calibration|SubjectsCalibration|null"
@@ -86,12 +86,12 @@ RECORDS: dict[str, dict[str, str]] = {
         "deviances": "array|null",
         "auc": "float|null",
     },
-    "Exposure": {"is_share": "bool"} | dict.fromkeys(("sampling", "excess", "unit", "typical"), "float"),
+    "Exposure": {"kind": "str"} | dict.fromkeys(("sampling", "excess", "unit", "typical"), "float"),
     "Horizon": {"column": "int"} | _arrays("ends growth"),
     "Unknowns": _arrays("values for_gaps for_new_levels"),
     "Trend": {"column": "int", "slope": "array"} | dict.fromkeys(("first", "middle", "last"), "float"),
     "Intervals": _arrays("columns fill sources knots slopes intercepts multipliers")
-    | {"highest_level": "float", "floor": "float", "support": "Support"},
+    | {"highest_level": "float", "floor": "float", "support": "Support", "gaps": "array|null"},
     "Support": _arrays("columns centres box whitening") | {"trend": "float"},
     "Probabilities": {"are_logits": "bool"} | _arrays("shares intercepts slopes columns limits coefficients"),
     "Spec": {

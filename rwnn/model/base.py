@@ -145,8 +145,9 @@ class Model:
         level : float
             Between 0 and 1.
         trials : number, array or str, optional
-            For a binomial share, each row's trials or the name of their column. Left out, they come from
-            the columns that gave them in training, or failing that are the training rows' median.
+            For a binomial share, or a Poisson rate or gamma mean that was fitted with weights: what each
+            row's is taken over, or the name of that column. Left out, they come from the columns that gave
+            them in training, or failing that are the training rows' median.
 
         Returns
         -------
@@ -166,7 +167,7 @@ class Model:
         if newdata is None and trials is None:
             trials = model.stored("Predicting without newdata").trials
         function = partial(interval_frame, model.calibrated(), level, trials)
-        more = trial_columns(self.spec, trials) if model.predictor.family_name == "binomial" else ()
+        more = trial_columns(self.spec, trials) if model.predictor.family_name else ()
         return self._on_rows(newdata, function, more=more)
 
     def predict_proba(self, newdata: Any = None) -> Any:

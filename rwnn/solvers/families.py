@@ -155,7 +155,7 @@ def checked_response(name: str | None, are_classes: bool, rows: Rows) -> Rows:
         trials = rows.y.sum(axis=1)
         shares = rows.y[:, :1] / np.where(trials > 0, trials, 1)[:, None]
         rows = replace(rows, y=shares, trials=trials).weighted(trials)
-    elif name == "binomial":
+    elif name == "binomial" or rows.offset is None:
         rows = replace(rows, trials=rows.weights)
     family = family_of(name)
     if rows.targets > 1 and name != "binomial":

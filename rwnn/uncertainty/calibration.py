@@ -8,11 +8,12 @@ import numpy as np
 
 from .._utils import Array, Matrix
 from .._utils.blocks import fill_blocks
+from ..data.holdout import HoldOut
 from ..data.rows import Rows, RowSet, dense
 from ..data.sample import RowSample
 from ..predictor import Predictor
 from ..solvers.families import class_shares, family_of, with_offset
-from .exposure import Exposure, exposures
+from .exposure import Exposure, exposure_kind, exposures
 from .forecasts import Horizon
 from .heldout import HeldOut
 from .intervals import Intervals, fit_intervals
@@ -121,18 +122,20 @@ def _with_intervals(
     fit: Array,
     is_code: Array,
     units: Array,
-    sizes: Array | None,
+    hold_out: HoldOut,
 ) -> Calibration:
-    """The calibration with intervals around the held-out predictions `fit`. `sizes` are any exposures."""
-    X, y, weights, exposure = dense(rows.X), rows.y, rows.row_weights, None
-    if sizes is not None:
+    """The calibration with intervals around the held-out predictions `fit`."""
+    X, y, weights, exposure, family = dense(rows.X), rows.y, rows.row_weights, None, predictor.family_name
+    kind, sizes = exposure_kind(family, rows), exposures(family, rows.offset, rows.trials)
+    if kind and sizes is not None:
         weights = weights if rows.trials is None else weights / rows.trials
-        exposure = Exposure.of(predictor.family_name, fit[:, 0], y[:, 0], sizes, weights)
+        exposure = Exposure.of(family, kind, fit[:, 0], y[:, 0], sizes, weights)
         fit, residuals = exposure.rates(fit, sizes[:, None]), exposure.residuals(fit, y, sizes[:, None])
         y = fit + residuals
     optimism, are_groups = _OPTIMISM * predictor.fits[0].objective.tuned, rows.groups is not None
+    may_count = hold_out.frequencies or hold_out.kind != "rows"
     intervals = (
-        fit_intervals(X, is_code, *own, weights, units, optimism, are_groups=are_groups)
+        fit_intervals(X, is_code, *own, weights, units, optimism, are_groups=are_groups, may_count=may_count)
         for own in zip(fit.T, y.T)
     )
     return replace(
@@ -164,9 +167,8 @@ def calibrate(predictor: Predictor, scored: HeldOut, is_code: Array, are_classes
     result = replace(result, columns=columns)
     X, is_code = result.seen(rows.X), result.seen(is_code[None])[0]
     if not are_classes:
-        sizes = None if has_labels else exposures(predictor.family_name, rows.offset, rows.trials)
         result = _with_intervals(
-            result, predictor, replace(rows, X=X), family.mean(scores), is_code, units, sizes
+            result, predictor, replace(rows, X=X), family.mean(scores), is_code, units, scored.hold_out
         )
     if not has_labels:
         return result

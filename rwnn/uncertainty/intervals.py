@@ -2,8 +2,9 @@
 
 The interval is [fit - d(x) c_0 s_0(x), fit + d(x) c_1 s_1(x)]. The logarithms of the tails' scales s are
 additive and piecewise linear in the prediction and a few inputs. The multipliers c come from one conformal
-quantile of the cross-fitted, scaled residuals, and d >= 1 grows with the distance from the training data.
-Beyond an input's training range, both sides also get room for a trend to go on.
+quantile of the cross-fitted, scaled residuals. The factor d >= 1 grows with the distance from the training
+data, and with gaps that made errors larger there. Beyond an input's training range, both sides also get room
+for a trend to go on.
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._utils import Array
+from .unknowns import FEWEST_GAPS
 from .weighted import (
     HUGE,
     ROWS_AT_ONCE,
@@ -34,6 +36,7 @@ _FIT_KNOTS = np.array([0, 0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97, 1])
 _INPUT_KNOTS = np.array([0.01, 0.25, 0.5, 0.75, 0.99])
 _BLOCK = len(_INPUT_KNOTS) - 1  # Ramps enter the model in blocks: one for an input, two for the prediction.
 _PRIOR_VARIANCES = np.array([0.05, 0.1, 0.2, 0.4, 0.8]) ** 2
+_SIGNIFICANT, _LARGEST_SIZE = 2.5, 100
 _CANDIDATES, _MOST_BLOCKS, _FOLDS = 16, 6, 5
 _TAIL = 0.05  # The scales aim at this share of misses on each side.
 _DENSITY = 0.2  # The typical density of a log residual at that quantile.
@@ -57,6 +60,7 @@ class Intervals:
     highest_level: float  # G / (G + 1) for G independent units
     floor: float  # 0 or -inf
     support: Support
+    gaps: Array | None = None  # (inputs,) the log of the factor by which a gap in each widens the interval
 
     def bounds(self, X: Array, fit: Array, level: float) -> tuple[Array, Array]:
         """The lower and upper bounds, each (rows,), around the predictions `fit` of the rows of `X`."""
@@ -67,6 +71,7 @@ class Intervals:
             for start in range(0, len(fit), ROWS_AT_ONCE):
                 rows = slice(start, start + ROWS_AT_ONCE)
                 factor, addition = self.support.inflation(X[rows], fit[rows])
+                factor *= 1 if self.gaps is None else np.exp(np.isnan(X[rows]) @ self.gaps)
                 widths[:, rows] = multipliers * self._scales(X[rows], fit[rows]) * factor + addition
         with np.errstate(invalid="ignore"):  # An infinite prediction has no bound on its other side.
             return np.maximum(fit - widths[0], self.floor), fit + widths[1]
@@ -86,6 +91,7 @@ class Intervals:
             and self.multipliers.shape == (2, len(LEVELS))
             and are_positions(self.columns, inputs)
             and are_positions(self.sources, used + 1)
+            and (self.gaps is None or self.gaps.shape == (inputs,))
             and self.support.is_consistent(inputs)
         )
 
@@ -93,6 +99,27 @@ class Intervals:
 def _log_size(residuals: Array) -> Array:
     """The logarithm of the size of residuals in typical units, bounded so that no row dominates."""
     return np.log(np.abs(residuals).clip(max=20) + 0.2)
+
+
+def _gap_logs(is_gap: Array, residuals: Array, weights: Array) -> Array:
+    """For each input, the log of the factor by which its gaps, (rows, inputs), enlarge the `residuals`.
+
+    The inputs enter one at a time, while the mean size in their gaps is significantly above that elsewhere.
+    """
+    logs, columns = np.zeros(is_gap.shape[1]), np.flatnonzero(is_gap.sum(axis=0) >= FEWEST_GAPS)
+    gaps, total = is_gap[:, columns].astype(float), weights.sum()
+    inside = weights @ gaps
+    outside = (total - inside).clip(min=1e-9)
+    for _ in range(_MOST_BLOCKS if len(columns) else 0):
+        sizes = np.abs(residuals) * np.exp(-gaps @ logs[columns])
+        sizes = sizes.clip(1e-9, _LARGEST_SIZE)
+        mean, sums = weights @ sizes / total, (weights * sizes) @ gaps
+        ratios = np.log(sums / inside) - np.log((mean * total - sums).clip(min=1e-9) / outside)
+        scores = ratios * np.sqrt(inside * outside / total)  # A size varies by about its own mean.
+        if scores.max() < _SIGNIFICANT:
+            break
+        logs[columns[scores.argmax()]] += ratios[scores.argmax()]
+    return logs
 
 
 def _screen(X: Array, is_code: Array, targets: Array, weights: Array, groups: Array) -> tuple[Array, ...]:
@@ -204,7 +231,7 @@ def _fit_scales(
     return shared + apart, logs[own_fold]
 
 
-def _populations(residuals: Array, weights: Array, groups: Array) -> list[Array]:
+def _populations(residuals: Array, weights: Array, groups: Array, may_count: bool) -> list[Array]:
     """The row weights of each population that new rows may come from: the weighted one, and new units.
 
     Where the groups only count copies of a row, as in a table of factors and counts, new rows come in those
@@ -212,7 +239,7 @@ def _populations(residuals: Array, weights: Array, groups: Array) -> list[Array]
     """
     totals = np.bincount(groups, weights)[groups]
     means = np.bincount(groups, weights * residuals)[groups] / totals
-    are_copies = (weights % 1 == 0).all() and np.allclose(residuals, means, atol=1e-6)
+    are_copies = may_count and (weights % 1 == 0).all() and np.allclose(residuals, means, atol=1e-6)
     return [weights] if are_copies else [weights, weights / totals]
 
 
@@ -242,6 +269,7 @@ def fit_intervals(
     optimism: float = 3,
     *,
     are_groups: bool = False,
+    may_count: bool = True,
 ) -> Intervals:
     """Calibrate intervals on the held-out predictions of one response.
 
@@ -251,6 +279,7 @@ def fit_intervals(
     A penalty that was chosen by these same predictions makes their residuals too small, so with G units the
     widths are multiplied by 1 + `optimism` / G. Pass 0 if nothing was tuned on them. If the units
     `are_groups` of the user's, each counts for more the less that its rows' residuals have in common.
+    Whole weights are taken for numbers of copies only if they `may_count`.
     """
     gain = design_gain((y - held_out) / (np.abs(y - held_out).max() or 1), groups) if are_groups else 1
     units = gain * (int(groups.max()) + 1)
@@ -259,10 +288,12 @@ def fit_intervals(
     sizes = np.abs(y - fit)
     typical = float(quantiles(sizes, weights, np.array(0.9)) or sizes.max() or 1) / 2
     residuals = (y - fit).clip(-typical * HUGE, typical * HUGE) / typical
-    populations = _populations(residuals, weights, groups)
+    populations = _populations(residuals, weights, groups, may_count)
     # The weights now add up to the number of independent observations, which the priors are set against.
     weights = weights * (effective_size(weights, groups) / weights.sum())
 
+    gaps = _gap_logs(is_gap := np.isnan(X), residuals, weights)
+    residuals = residuals * np.exp(-(is_gap @ gaps))
     targets = np.stack([_log_size(residuals), residuals.clip(-4, 4)])
     columns, fill = _screen(X, is_code, targets, weights, groups)
     values = np.vstack([fit, filled(X, columns, fill)])
@@ -289,4 +320,5 @@ def fit_intervals(
         highest_level=units / (units + 1),
         floor=floor,
         support=fit_support(X, is_code, fit, typical, weights, groups),
+        gaps=gaps if gaps.any() else None,
     )

@@ -15,7 +15,7 @@ from .._utils import Array
 from .weighted import quantiles
 
 _IMPUTATIONS = 16
-_FEWEST_GAPS = 10  # With this many in a column, the model and its calibration have learned what a gap means.
+FEWEST_GAPS = 10  # With this many in a column, the held-out errors tell what a gap there costs.
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,7 @@ class Unknowns:
                 for_new_levels[j] = (
                     np.average(holders[codes] > 1, weights=own) * (seen + 1) / max(seen - 1, 1)
                 )
-        return Unknowns(values, 1.0 * (is_gap.sum(axis=0) < _FEWEST_GAPS), for_new_levels)
+        return Unknowns(values, 1.0 * (is_gap.sum(axis=0) < FEWEST_GAPS), for_new_levels)
 
     def variances(self, X: Array, fit: Array, predict: Callable[[Array, Array], Array]) -> Array:
         """What is added to each variance, (rows, responses). `predict` takes rows' positions and values."""

@@ -125,6 +125,13 @@ def added_in_version_8():
     return {"limited": rw.rwnn("exp(y) ~ b + c", FRAME, 4, family="gamma", seed=1)}
 
 
+def added_in_version_9():
+    return {
+        "gaps": rw.auto_rwnn("I(y + 20 * flag * c) ~ a + b", added_frame(), seed=1),
+        "rate": rw.rwnn("exp(y) ~ b", FRAME, 4, family="poisson", sample_weight=FRAME.k + 1, seed=1),
+    }
+
+
 @pytest.mark.parametrize(
     ("version", "name"),
     [
@@ -137,6 +144,8 @@ def added_in_version_8():
         ("v6", "exposure"),
         ("v7", "measured"),
         ("v8", "limited"),
+        ("v9", "gaps"),
+        ("v9", "rate"),
     ],
 )
 def test_later_files_and_pickles_open_whole(version, name):

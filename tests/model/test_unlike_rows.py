@@ -70,6 +70,22 @@ def test_a_gap_or_a_new_level_widens_the_interval_by_what_its_column_explains(un
     assert widths[2] < 13
 
 
+@pytest.mark.parametrize("gaps", [9, 10, 40, 200])
+@pytest.mark.parametrize("column", ["x", "colour"])
+def test_rows_with_and_without_a_gap_are_each_covered_however_many_training_had(column, gaps):
+    train, test = colours(1000), colours(1000, 1)
+    train.loc[: gaps - 1, [column]], train.loc[1000 - gaps :, "idle"] = None, None
+    model = rw.auto_rwnn("y ~ .", train, seed=1)
+    assert covered(model, test.assign(**{column: None})) > 0.75
+    for complete in (test, test.assign(idle=np.nan)):
+        assert covered(model, complete) == pytest.approx(0.9, abs=0.06)
+
+
+def test_whole_weights_that_are_not_counts_leave_the_light_rows_covered():
+    train, test = (counted(2000, seed).assign(y=lambda rows: rows.share - 0.5) for seed in (0, 1))
+    assert covered(rw.rwnn("y ~ x", train, 10, sample_weight="n", seed=1), test) > 0.87
+
+
 def test_the_groups_own_column_is_not_allowed_for_twice():
     frame, effects = colours(1200), np.random.default_rng(1).normal(0, 3, 60)
     frame = frame.assign(y=frame.y + effects.repeat(20), school=[f"s{k // 20}" for k in range(1200)])
@@ -86,7 +102,8 @@ def counted(rows, seed, noise=0.0):
         random.binomial(frame.n, expit(linear)),
         random.poisson(frame.n * np.exp(linear) / 3),
     )
-    return frame.assign(share=frame.k / frame.n)
+    cost = random.gamma(frame.n, np.exp(linear) / frame.n)
+    return frame.assign(share=frame.k / frame.n, rate=frame.claims / frame.n, cost=cost)
 
 
 @pytest.mark.parametrize("fitter", [partial(rw.rwnn, n_hidden=10), rw.auto_rwnn], ids=["rwnn", "auto"])
@@ -97,6 +114,7 @@ def counted(rows, seed, noise=0.0):
         ("cbind(k, n - k) ~ x", {"family": "binomial"}, "share"),
         ("share ~ x", {"family": "binomial", "sample_weight": "n"}, "share"),
         ("claims ~ x + offset(log(n))", {"family": "poisson"}, "claims"),
+        ("cost ~ x", {"family": "gamma", "sample_weight": "n"}, "cost"),
     ],
 )
 def test_an_interval_holds_at_each_exposure(fitter, noise, formula, options, response):
@@ -104,6 +122,15 @@ def test_an_interval_holds_at_each_exposure(fitter, noise, formula, options, res
     bounds = model.predict_interval(test[["x", "n"]])
     shares = test[response].between(bounds.lwr, bounds.upr).groupby(test.n).mean()
     assert shares.tolist() == pytest.approx([0.9, 0.9], abs=0.045)
+
+
+def test_a_rate_with_weights_has_the_interval_of_a_count_with_an_offset():
+    train, test = counted(1000, 0, 0.3), counted(50, 1)
+    options = {"family": "poisson", "control": {"activation": "identity"}, "seed": 1}
+    count = rw.rwnn("claims ~ x + offset(log(n))", train, 1, 0, **options).predict_interval(test)
+    rate = rw.rwnn("rate ~ x", train, 1, 0, sample_weight="n", **options)
+    np.testing.assert_allclose(rate.predict_interval(test).mul(test.n, axis=0), count, 0.02)
+    np.testing.assert_allclose(rate.predict_interval(test[["x"]], trials=test.n), rate.predict_interval(test))
 
 
 def test_trials_come_from_the_argument_or_the_rows_or_else_are_typical():

@@ -214,7 +214,7 @@ def test_degenerate_data_give_finite_bounds(case, rows):
 
 def test_the_result_holds_no_rows_and_checks_its_shapes():
     intervals = calibrated(*sample(np.random.default_rng(16), 777, lambda X: np.exp(X[:, 3])))
-    *fields, support = astuple(intervals)
+    *fields, support, _ = astuple(intervals)
     assert all(777 not in np.shape(field) for field in [*fields, *support])
     assert intervals.is_consistent(4) and not intervals.is_consistent(3)
     for name in ("fill", "sources", "knots", "slopes", "intercepts", "multipliers"):
