@@ -201,7 +201,7 @@ class NetworkEstimator(BaseEstimator):
             are_classes = hasattr(self, "classes_")
             is_measured = not (are_classes or family == "binomial" or offset is not None)
             responses = dict(zip(self._outputs(rows.targets)[1], rows.y.T)) if is_measured else {}
-            for finding in screen_extremes(responses, rows.weights, int):
+            for finding in screen_extremes(responses, rows.weights, spec.times(design, time), int):
                 warn(finding)
             rows = checked_response("binomial" if are_classes and spec.raw else family, are_classes, rows)
             spec = replace(spec, time=checked_time(time, groups))

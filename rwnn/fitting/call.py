@@ -132,7 +132,9 @@ def _coded(
     times = None if time is None else times_of(time, table, kept)
     is_measured = not (training.classes or family == "binomial" or offset is not None)
     responses = dict(zip(training.spec.responses, y.T)) if is_measured else {}
-    findings = screen_extremes(responses, weights, lambda row: table.labels[kept][row])
+    findings = screen_extremes(
+        responses, weights, training.spec.times(X, time), lambda row: table.labels[kept][row]
+    )
     family = "binomial" if training.classes and training.spec.raw else family
     return (
         checked_response(family, bool(training.classes), Rows(X, y, weights, None, keys, offset, time=times)),

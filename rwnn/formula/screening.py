@@ -2,7 +2,7 @@
 
 Five rules look at a text column's distinct values, for text that Dask made of other objects, dates, numbers,
 identifiers, and one level spelled in two ways. Writing `factor(column)` in the formula passes all five. A
-sixth looks for a response or a weight that swamps all the others.
+sixth looks for a response, a weight or a time that swamps all the others.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from .._utils import Array
 from .._utils.caller import warn
 from .syntax import Name, deparse
 from .table import Table
-from .values import Level, Value
+from .values import DATE_UNITS, Level, Value
 
 FEW_LEVELS = 20  # Up to this many values make a harmless factor, whatever they look like.
 _MANY_CODES = 1000
@@ -37,7 +37,7 @@ _MONTH_NAME = (
 )
 _CLOCK = r"\d\d?:\d\d(:\d\d(\.\d+)?)? ?([ap]m|z|utc|[-+]\d\d:?\d\d)?"
 _DATES = (
-    rf"{_YEAR}([-/.]{_MONTH}[-/.]{_DAY}|[-/](?=\d\d){_MONTH}|[- ]?q[1-4]|[- ]{_MONTH_NAME})",
+    rf"{_YEAR}([-/.]{_MONTH}[-/.]{_DAY}|[-/](?=\d\d){_MONTH}|[- ]?(q[1-4]|[mw]\d\d)|[- ]{_MONTH_NAME})",
     rf"{_DAY}[-/.]{_DAY}[-/.]{_YEAR}|{_DAY}/{_DAY}/\d\d|\d\d[-.]\d\d[-.]\d\d|{_MONTH}[-/]{_YEAR}",
     rf"(\w+, )?({_DAY}[- ]?)?{_MONTH_NAME}[-. ]*({_DAY},? )?({_YEAR}|\d\d)",
 )
@@ -224,26 +224,39 @@ def _is_discordant(sizes: Array, power: int) -> bool:
     return bool(-np.log(tail[-1]) > max(_DISCORDANCE * np.log(tail / tail[0]).mean(), np.log(10)))
 
 
+def _extreme(values: Array) -> tuple[int, str] | None:
+    """The position of a value that swamps the others, and how it stands to them."""
+    count = len(values)
+    with np.errstate(all="ignore"):
+        squares = (values - (mean := values.sum() / count)) ** 2
+        # This spares nearly every column the sorting.
+        if count < 6 or not squares[row := int(squares.argmax())] > min(count / 2, 40) * squares.mean():
+            return None
+        if abs(count * mean - 2 * values[row]) < 1e-4 * abs(values[row]) and np.count_nonzero(values) > 5:
+            return row, "the total of"
+        return (row, "far from") if _is_discordant(np.abs(values - np.median(values)), 2) else None
+
+
 def screen_extremes(
-    responses: Mapping[str, Array], weights: Array | None, label: Callable[[int], object]
+    responses: Mapping[str, Array],
+    weights: Array | None,
+    times: Mapping[str, Value],
+    label: Callable[[int], object],
 ) -> list[str]:
-    """Return a warning for each response or weight that decides a fit alone. `label` names a row."""
+    """Return a warning for each response, weight or time that decides a fit alone. `label` names a row."""
     found = []
     for name, y in responses.items():
-        with np.errstate(all="ignore"):
-            squares = (y - (mean := y.sum() / len(y))) ** 2
-            # This spares nearly every response the sorting.
-            if len(y) < 6 or not squares[row := int(squares.argmax())] > min(len(y) / 2, 40) * squares.mean():
-                continue
-            is_total = abs(len(y) * mean - 2 * y[row]) < 1e-4 * abs(y[row]) and np.count_nonzero(y) > 5
-            if is_total or _is_discordant(np.abs(y - np.median(y)), 2):
-                found.append(
-                    (f"The response {name}", row, y[row], "the total of" if is_total else "far from")
-                )
+        if own := _extreme(y):
+            found.append((f"The response {name}", f"{y[own[0]]:,.10g}", *own))
     if weights is not None and weights.any() and _is_discordant(weights, 1):
-        found.append(("sample_weight", int(weights.argmax()), weights.max(), "far from"))
+        found.append(("sample_weight", f"{weights.max():,.10g}", int(weights.argmax()), "far from"))
+    for name, time in times.items():
+        if own := _extreme(time.data[known := np.flatnonzero(~time.missing)]):
+            value = time.data[row := int(known[own[0]])]
+            shown = np.datetime64(int(value // 1), "D") if time.unit in DATE_UNITS else f"{value:.10g}"
+            found.append((f"Column {name!r}", str(shown), row, "far from"))
     return [
-        f"{what} is {value:,.10g} in row {label(row)}, which is {how} all the other rows and will swamp "
+        f"{what} is {value} in row {label(row)}, which is {how} all the other rows and will swamp "
         "the fit. If that is a code for a missing value, a total or a slip, correct or drop the row."
-        for what, row, value, how in found
+        for what, value, row, how in found
     ]

@@ -11,14 +11,14 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from .._utils import Array
+from .._utils import Array, Matrix
 from .._utils.memory import require_memory
 from .model_frame import Evaluator, ModelFrame
 from .program import Column, columns_read
 from .screening import screen_missing_levels
 from .table import Table
 from .terms import Coded
-from .values import unseen_as_missing
+from .values import Value, number, unseen_as_missing
 from .variable import Variable
 
 
@@ -120,6 +120,13 @@ class Spec:
         starts = itertools.accumulate(map(self.term_width, self.terms), initial=0)
         alone = ((self.variables[term[0][0]], j) for term, j in zip(self.terms, starts) if len(term) == 1)
         return {variable.column.name: j for variable, j in alone if variable.column and variable.is_plain}
+
+    def times(self, X: Matrix, time: str | None) -> dict[str, Value]:
+        """Those of the `plain_columns` of X that hold dates, or that are named as the `time`."""
+        if not (time or any(self.is_date)) or not isinstance(X, np.ndarray):
+            return {}
+        own = {name: j for name, j in self.plain_columns.items() if self.is_date[j] or name == time}
+        return {name: number(X[:, j], unit=self.inputs[name].unit) for name, j in own.items()}
 
     @cached_property
     def inputs(self) -> dict[str, Column]:

@@ -201,3 +201,28 @@ def test_long_tails_stay_quiet(rows):
 
 def test_a_tiny_response_is_not_taken_for_whole_numbers():
     assert quietly(FRAME.assign(y=FRAME.y * 1e-9)).type == "regression"
+
+
+@pytest.mark.parametrize("placeholder", ["9999-12-31", "1900-01-01", "1970-01-01"])
+def test_a_placeholder_among_dates_is_named_with_its_row(placeholder):
+    days = np.datetime64("2020-01-01") + np.arange(400)
+    frame = noisy(400).assign(day=days)[["day", "y"]]
+    quietly(frame)
+    frame.loc[60, "day"] = np.datetime64(placeholder)
+    with pytest.warns(UserWarning, match=f"'day' is {placeholder} in row 60"):
+        fit(frame)
+    frame.loc[3, "day"] = None
+    with pytest.warns(UserWarning, match=f"'day' is {placeholder} in row 60"):
+        rw.RWNNRegressor().fit(frame[["day"]], frame.y)
+
+
+def test_a_placeholder_among_years_is_named_if_they_are_the_time():
+    frame = noisy(200).assign(year=[0, *np.arange(199) % 20 + 2000])
+    with pytest.warns(UserWarning, match="'year' is 0 in row 0"):
+        fit(frame, time="year")
+
+
+@pytest.mark.parametrize("pattern", ["2022M{:02}", "2022-W{:02}"])
+def test_months_and_weeks_as_statistical_offices_write_them_are_dates(pattern):
+    with pytest.raises(ValueError, match="holds dates or times as text"):
+        fit(noisy(60).assign(period=[pattern.format(k % 12 + 1) for k in range(60)]))
