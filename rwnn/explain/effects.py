@@ -8,6 +8,7 @@ value, since a network that cannot follow a curve is wrong in the same way on ev
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,15 +19,16 @@ from .._utils import Array, checks
 from .._utils.blocks import fill_blocks
 from ..data.rows import Rows
 from ..formula.values import Level, Value
+from ..network.preprocessing import DUMMY_LEVELS
 from ..predictor import Predictor
 from ..solvers.families import Family, class_shares, family_of
 from ..trained import Trained
 from ..uncertainty.heldout import member_refits
 from .columns import Columns, chosen_output, spread_evenly, training_columns
-from .grids import as_series, checked_variable, count_of, grid, is_continuous
+from .grids import as_series, checked_variable, count_of, grid, is_continuous, skipped_cycle
 
 _SAMPLED_ROWS, _SAMPLED_VALUES = 10_000, 10_000_000
-_POINTS, _MAP_POINTS, _MOST_LEVELS, _MOST_LINES = 50, 20, 500, 25
+_POINTS, _MAP_POINTS, _MOST_LEVELS = 50, 20, 500
 _PREDICTIONS, _FEWEST_PROFILES = 50_000, 50
 _OTHER_LEVEL = 100.0  # The squared distance, in bandwidths, between two levels or a value and a gap.
 
@@ -70,14 +72,29 @@ def _changes(predictor: Predictor, rows: Rows) -> Predictor:
 
 
 def _averaged(
-    means: _Means, columns: Columns, profiles: Array, weights: Array, points: dict[str, Value], width: int
+    means: _Means,
+    columns: Columns,
+    cycles: dict[str, float],
+    width: int,
+    profiles: Array,
+    weights: Array,
+    points: dict[str, Value],
 ) -> Array:
     """The mean over the `profiles` at each point, (points, width). Rows that cannot be coded are left out."""
     count = count_of(points)
 
+    def placed(name: str, at: Array, rows: Array) -> Value:
+        """The points' values. A row keeps its own hour, weekday or season where the points step over that."""
+        value = points[name][at]
+        if period := cycles[name]:
+            lag = (columns.values[name].data[rows] - value.data + period / 2) % period - period / 2
+            value = replace(value, data=value.data + np.nan_to_num(lag))
+        return value
+
     def of_block(block: slice) -> Array:
         at, rows = np.divmod(np.arange(block.start, block.stop), len(profiles))
-        return means(*columns.with_values(profiles[rows], {name: own[at] for name, own in points.items()}))
+        rows = profiles[rows]
+        return means(*columns.with_values(rows, {name: placed(name, at, rows) for name in points}))
 
     values = fill_blocks(np.empty((count * len(profiles), width)), of_block, 3 * columns.spec.width + 100)
     values = values.reshape(count, len(profiles), width)
@@ -88,7 +105,8 @@ def _averaged(
 def _squared_distances(points: Value, rows: Value, column: Value) -> Array:
     """From each point to each row, (points, rows), in the `column`'s bandwidths by Silverman's rule."""
     if not is_continuous(column):
-        is_same = (points.data[:, None] == rows.data) | (points.missing[:, None] & rows.missing)
+        own = points.codes_in(rows.levels) if rows.is_coded else points.data
+        is_same = (own[:, None] == rows.data) | (points.missing[:, None] & rows.missing)
         return _OTHER_LEVEL * ~is_same
     bandwidth = 0.9 * np.nanstd(column.data) * len(column.data) ** -0.2
     gaps = np.where(points.missing[:, None] & rows.missing, 0, _OTHER_LEVEL)
@@ -97,8 +115,12 @@ def _squared_distances(points: Value, rows: Value, column: Value) -> Array:
     )
 
 
-def _squared_bias(means: _Means, columns: Columns, rows: Rows, points: dict[str, Value]) -> Array:
-    """The square of the mean held-out working residual near each point, smoothed once more: (points,)."""
+def _local_variance(means: _Means, columns: Columns, rows: Rows, points: dict[str, Value]) -> Array:
+    """What the jackknife cannot see at each point, (points,).
+
+    That is the square of the mean held-out working residual near it, smoothed once more. A level's mean
+    response, which the self-tuning model takes as an input and no refit changes, adds its own variance.
+    """
     held_out = means(rows.X, rows.offset)[np.arange(rows.count), 1 + np.asarray(rows.fold), None]
     y = (class_shares(rows.y) if means.model.is_classifier else rows.y)[:, [means.output]]
     weights, residuals = means.family.scoring(y, held_out)
@@ -114,20 +136,30 @@ def _squared_bias(means: _Means, columns: Columns, rows: Rows, points: dict[str,
         near = kernel(block, columns.values)
         return near @ (weights * residuals[:, 0]) / (near @ weights)
 
-    return (
-        kernel(slice(None), points) @ fill_blocks(np.empty(count_of(points)), of_block, 10 * rows.count) ** 2
-    )
+    bias = fill_blocks(np.empty(count_of(points)), of_block, 10 * rows.count)
+    variance = fill_blocks(np.empty(len(bias)), lambda block: kernel(block, points) @ bias**2, 10 * len(bias))
+    for name, own in points.items():
+        column = columns.values[name]
+        if means.model.predictor.is_self_tuned and column.is_coded and len(column.counts()) > DUMMY_LEVELS:
+            codes, count = column.data.clip(min=-1) + 1, len(column.levels) + 1
+            totals, squares = (
+                np.bincount(codes, part, count)[own.codes_in(column.levels).clip(min=-1) + 1]
+                for part in (weights, weights * rows.row_weights)
+            )
+            dispersion = weights @ residuals[:, 0] ** 2 / rows.row_weights.sum()
+            variance += dispersion * squares / np.where(totals > 0, totals, np.inf) ** 2
+    return variance
 
 
-def crossed_points(columns: Columns, variable: object, by: object) -> dict[str, Value]:
-    """The values of the variable, once for each value of `by`."""
+def crossed_points(columns: Columns, variable: object, by: object, most: int) -> dict[str, Value]:
+    """The values of the variable, once for each value of `by`. Of levels, the `most` commonest are taken."""
     name = checked_variable(columns, "variable", variable)
     if by is None:
-        return {name: grid(columns, name, _POINTS, _MOST_LEVELS)}
+        return {name: grid(columns, name, _POINTS, most)}
     if (other := checked_variable(columns, "by", by)) == name:
         raise checks.refusal("by", by, "another column than the variable")
-    first = grid(columns, name, _MAP_POINTS if is_continuous(columns.values[other]) else _POINTS, _MOST_LINES)
-    second = grid(columns, other, _MAP_POINTS, _MOST_LINES)
+    first = grid(columns, name, _MAP_POINTS if is_continuous(columns.values[other]) else _POINTS, most)
+    second = grid(columns, other, _MAP_POINTS, most)
     slow, fast = np.divmod(np.arange(len(first.data) * len(second.data)), len(first.data))
     return {name: first[fast], other: second[slow]}
 
@@ -138,13 +170,18 @@ def effect_frame(columns: Columns, points: dict[str, Value], bounds: Array) -> p
     return pd.concat([*values, pd.DataFrame(bounds.T, columns=["fit", "lwr", "upr"])], axis=1)
 
 
-def effect_rows(model: Trained, background: object) -> tuple[Columns, Rows | None, float]:
-    """The rows to average over; and if they are training rows, those with their share of them all."""
-    if background is not None:
-        return Columns.of(model.spec, background, "background"), None, 1.0
+def _training_rows(model: Trained) -> tuple[Columns, Rows, float]:
+    """A sample of the training rows, as columns and as rows, and its share of them all."""
     most = int(np.clip(_SAMPLED_VALUES // model.spec.width, 1000, _SAMPLED_ROWS))
     columns, sample = training_columns(model, most, "Without background=, an effect")
     return columns, replace(sample.expanded, X=columns.X), sample.rows.count / sample.count
+
+
+def effect_columns(model: Trained, background: object) -> Columns:
+    """The rows to average over."""
+    return (
+        _training_rows(model)[0] if background is None else Columns.of(model.spec, background, "background")
+    )
 
 
 def effect(
@@ -154,32 +191,33 @@ def effect(
     confidence: object,
     response: Level | None,
     background: object,
+    most_levels: int = _MOST_LEVELS,
 ) -> pd.DataFrame:
     """What `effect` returns."""
     confidence = checks.number("confidence", confidence, 0, 1, strict=True)
-    means, (columns, rows, share) = (
-        _Means(model, chosen_output(model, response)[0]),
-        effect_rows(model, background),
-    )
-    points, refits = crossed_points(columns, variable, by), 0
+    means, has_rows = _Means(model, chosen_output(model, response)[0]), background is None or model.data
+    training, rows, share = _training_rows(model) if has_rows else (None, None, 1.0)
+    columns = training if training and background is None else effect_columns(model, background)
+    points, refits = crossed_points(columns, variable, by, most_levels), 0
     if rows is not None and model.can_hold_out:
         fold = np.unique(model.sample("")[1].folds()(rows), return_inverse=True)[1]
         rows, refits = replace(rows, fold=fold), int(fold.max()) + 1
         means = means._replace(changes=_changes(model.predictor, rows))
     count = max(_PREDICTIONS // count_of(points), _FEWEST_PROFILES)
-    everyone = rows or Rows(columns.X, np.zeros((columns.count, 1)))
+    everyone = rows if rows and background is None else Rows(columns.X, np.zeros((columns.count, 1)))
+    cycles = {name: skipped_cycle(columns, name, own) for name, own in points.items()}
+    averaged = partial(_averaged, means, columns, cycles, 1 + refits)
     whole = np.arange(columns.count), everyone.row_weights
     profiles, weights = whole if columns.count <= count else (spread_evenly(everyone, count), np.ones(count))
-    curves = means.link(_averaged(means, columns, profiles, weights, points, 1 + refits))
+    curves = means.link(averaged(profiles, weights, points))
     if columns.count > count:  # Some rows give the shape, and all of them the level at one point.
         anchor = np.argsort(curves[:, 0])[[np.isfinite(curves[:, 0]).sum() // 2]]
         at = {name: own[anchor] for name, own in points.items()}
-        curves += means.link(_averaged(means, columns, *whole, at, 1 + refits)) - curves[anchor]
+        curves += means.link(averaged(*whole, at)) - curves[anchor]
     half_width = np.full(len(curves), np.nan)
-    if rows is not None and refits:
-        variance = share * (refits - 1) * curves[:, 1:].var(axis=1) + _squared_bias(
-            means, columns, rows, points
-        )
+    if training and rows and refits:
+        variance = share * (refits - 1) * curves[:, 1:].var(axis=1)
+        variance += _local_variance(means, training, rows, points)
         half_width = stdtrit(refits - 1, (1 + confidence) / 2) * np.sqrt(variance)
     linear = curves[:, 0] + np.array([0 * np.nan_to_num(half_width), -half_width, half_width])
     return effect_frame(columns, points, means.family.mean(linear[..., None])[..., 0])

@@ -37,13 +37,28 @@ def count_of(points: dict[str, Value]) -> int:
     return len(next(iter(points.values())).data)
 
 
+def _outpaced(step: float) -> float:
+    """The longest cycle that dates at such steps cannot follow, or 0."""
+    return max((own for own in PERIODS if own < 4 * step), default=0)
+
+
+def skipped_cycle(columns: Columns, name: str, points: Value) -> float:
+    """The period of the cycle that a date's `points` step over, or 0."""
+    distinct = np.unique(points.data[~points.missing])
+    if columns.spec.inputs[name].unit not in DATE_UNITS or len(distinct) < 2:
+        return 0
+    values = columns.values[name]
+    is_whole = np.isin(values.data[~values.missing], distinct).all()
+    return 0 if is_whole else _outpaced(float(np.median(np.diff(distinct))))
+
+
 def _spread(known: Array, points: int, is_date: bool) -> Array:
     """About so many of these sorted values, at equal steps."""
     cut = int(_TRIMMED * len(known))
     first, last = known[cut], known[-1 - cut]
     step = (last - first) / (points - 1) or 1
     # Steps that nearly match a cycle would show it as a slow wave, so they keep to one day or season.
-    if is_date and (period := max((own for own in PERIODS if own < 4 * step), default=0)):
+    if is_date and (period := _outpaced(step)):
         step = period * np.ceil(step / period)
     wanted = np.arange(first, last + step / 2, step)
     return np.unique(known[np.searchsorted((known[1:] + known[:-1]) / 2, wanted)])

@@ -318,7 +318,7 @@ class Model:
         response : label, optional
             As for `explain`.
         background : frame or dict of columns, optional
-            Other rows to average over, as a model without its training rows needs. The band is then NaN.
+            Other rows to average over. A model without its training rows needs them, and its band is NaN.
 
         Returns
         -------

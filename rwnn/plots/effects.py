@@ -65,6 +65,12 @@ def _commonest(frame: pd.DataFrame, place: int, observed: pd.Series, most: int) 
     return frame[values.isin(kept) | (values.isna() & kept.hasnans)]
 
 
+def _named(frame: pd.DataFrame, place: int, observed: pd.Series) -> str:
+    """A column's name, and how many of its levels are shown if some are not."""
+    shown, count = frame.iloc[:, place].nunique(), observed.nunique()
+    return plain(str(observed.name), 50) + f", the commonest {shown} of {count:,}" * (shown < count)
+
+
 def _draw_map(ax: Axes, frame: pd.DataFrame, observed: list[pd.Series], quantity: str) -> None:
     frame = frame[frame.iloc[:, :2].notna().all(axis=1)]
     x, y = (_on_axis(frame.iloc[:, k]).unique() for k in (0, 1))
@@ -120,19 +126,27 @@ def effect(
     response: Level | None = None,
     background: object = None,
 ) -> None:
-    (output, outcome), columns = chosen_output(model, response), effects.effect_rows(model, background)[0]
-    points = effects.crossed_points(columns, variable, by)
+    (output, outcome), columns = chosen_output(model, response), effects.effect_columns(model, background)
+    points = effects.crossed_points(columns, variable, by, _MOST_LEVELS)
     names = sorted(
         points, key=lambda name: not is_continuous(columns.values[name])
     )  # A number takes the axis.
     if level is None:
         frame = effects.effect(
-            model, names[0], names[1] if by is not None else None, confidence, response, background
+            model,
+            names[0],
+            names[1] if by is not None else None,
+            confidence,
+            response,
+            background,
+            _MOST_LEVELS,
         )
-        band = f"mean, {100 * confidence:g}% confidence" if background is None else "mean over rows"
+        band = (
+            f"mean, {100 * confidence:g}% confidence" if frame.iloc[:, -1].notna().any() else "mean over rows"
+        )
     else:
         level = checks.number("level", level, 0, 1, strict=True)
-        points = effects.crossed_points(columns, names[0], names[1] if by is not None else None)
+        points = effects.crossed_points(columns, names[0], names[1] if by is not None else None, _MOST_LEVELS)
         frame = _of_single_rows(model, columns, points, level, output)
         band = (
             f"mean and middle {100 * level:g}% of rows"
@@ -157,7 +171,9 @@ def effect(
             _draw_points(ax, groups)
         labels = [band] if by is None else [shown_value(group.iloc[0, 1]) for group in groups]
         labels += ax.get_legend_handles_labels()[1]
-        title = None if by is None else f"{plain(names[1])} ({band})"
+        title = None if by is None else f"{_named(frame, 1, observed[1])} ({band})"
+        if not has_line:
+            ax.set_xlabel(_named(frame, 0, observed[0]))
         bottom, top = ax.get_ylim()
         if model.is_classifier:
             ax.set_yticks([tick for tick in ax.get_yticks() if max(bottom, 0) <= tick <= min(top, 1.001)])

@@ -202,3 +202,37 @@ def test_importance_finds_the_few_that_matter_among_thousands():
     frame = wide(150, 2000).eval("y = 2 * x5 + x1234")
     rises = rw.auto_rwnn("y ~ .", frame[:100], seed=1).importance(frame[100:])
     assert list(rises.index[:2]) == ["x5", "x1234"] and len(rises) == 2000
+
+
+@pytest.mark.parametrize("skipped", [0, 2])
+def test_the_effect_of_a_date_is_the_mean_over_a_cycle_that_it_steps_over(skipped):
+    days = pd.date_range("2020-01-03", periods=1400)
+    noise = np.random.default_rng(0).normal(0, 0.1, 1400)
+    frame = pd.DataFrame({"day": days, "y": 7.0 * (days.dayofweek == 4) + noise})[skipped:]
+    model = rw.auto_rwnn("y ~ day", frame, seed=1)
+    assert model.effect("day").fit.to_numpy() == pytest.approx(1, abs=0.2)
+    assert np.ptp(model.effect("day", background=frame[100:114]).fit) == pytest.approx(7, abs=0.5)
+
+
+def shops(seed, count=100):
+    random = np.random.default_rng(seed)
+    effects, codes = random.normal(size=count), np.arange(600) % count
+    frame = pd.DataFrame({"shop": [f"s{k:03}" for k in codes], "x": random.normal(size=600)})
+    return frame.assign(y=effects[codes] + frame.x + random.normal(size=600)), effects + frame.x.mean()
+
+
+def test_the_band_allows_for_the_means_of_many_levels():
+    hits = []
+    for seed in range(2):
+        frame, truth = shops(seed)
+        band = rw.auto_rwnn("y ~ .", frame, seed=1).effect("shop")
+        hits += [*((band.lwr <= truth) & (truth <= band.upr))]
+    assert 0.85 < np.mean(hits) < 0.97
+
+
+def test_other_rows_get_a_band_and_every_level_a_curve():
+    frame = shops(0, 30)[0]
+    model = rw.rwnn("y ~ .", frame, 10, seed=1)
+    pd.testing.assert_frame_equal(model.effect("shop", background=frame[::-1]), model.effect("shop"))
+    assert model.effect("x", by="shop").shop.nunique() == 30
+    assert model.plot("effect", variable="shop").get_xlabel() == "shop, the commonest 25 of 30"
