@@ -1,12 +1,10 @@
 """The settings of a network, checked."""
 
-from __future__ import annotations
-
 import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,9 +12,6 @@ from . import random
 from ._utils import Array, checks
 from .network.activations import ACTIVATIONS
 from .network.draws import QUASI_RANDOM, Distribution
-
-Arguments = ParamSpec("Arguments")
-Setting = TypeVar("Setting")
 
 _SAMPLERS: dict[str, Callable[..., Array]] = {"runif": random.runif, "rnorm": random.rnorm}
 _RNGS = (*_SAMPLERS, "orthogonal", *QUASI_RANDOM)
@@ -65,7 +60,9 @@ def layer_sizes(n_hidden: Any) -> tuple[int, ...]:
     return tuple(checks.whole("n_hidden", size) for size in sizes)
 
 
-def _per_layer(name: str, values: Sequence[Setting], sizes: tuple[int, ...] | None) -> tuple[Setting, ...]:
+def _per_layer[Setting](
+    name: str, values: Sequence[Setting], sizes: tuple[int, ...] | None
+) -> tuple[Setting, ...]:
     depth = len(values) if sizes is None else len(sizes)
     if not values or len(values) not in (1, depth):
         raise checks.refusal(name, values, f"one value, or one for each of the {depth} layers in n_hidden")
@@ -120,7 +117,9 @@ def _checked_rng(rng: Any, rng_pars: Any) -> tuple[Any, dict[str, Any]]:
     return rng, given
 
 
-def _remembering_arguments(function: Callable[Arguments, Control]) -> Callable[Arguments, Control]:
+def _remembering_arguments[**Arguments](
+    function: Callable[Arguments, Control],
+) -> Callable[Arguments, Control]:
     """A fitter has defaults of its own, so it must know which settings the user gave."""
     names = list(inspect.signature(function).parameters)
 

@@ -1,7 +1,5 @@
 """A perceptron with three hidden layers (tanh, identity, tanh), trained by plain gradient descent."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """A fitted model as the rest of the package sees it: weighted networks that predict a design matrix."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace

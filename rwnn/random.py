@@ -1,7 +1,5 @@
 """R's random number stream: Mersenne Twister with R's seeding, inversion and rejection sampling."""
 
-from __future__ import annotations
-
 import os
 import threading
 from collections.abc import Iterator

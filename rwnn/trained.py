@@ -1,7 +1,5 @@
 """A model as typed objects: its predictor, its formula, and what it knows of its errors."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 

@@ -8,8 +8,6 @@ own holds that limit from the start of the first call to the end of the last. Ot
 limit per thread, so every thread that computes also limits whatever it still finds unlimited.
 """
 
-from __future__ import annotations
-
 import os
 import threading
 from collections.abc import Iterator

@@ -3,18 +3,14 @@
 The blocks depend on the shape of the work and not on the machine, so sums round the same way everywhere.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from . import Array, checks
 from .parallel import FEWEST_VALUES_PER_TASK, ordered_map
-
-Result = TypeVar("Result")
 
 _USUAL_VALUES = 500_000
 _MOST_VALUES = 12_000_000
@@ -32,7 +28,7 @@ def block_slices(count: int, width: int) -> list[slice]:
     return [slice(count * k // blocks, count * (k + 1) // blocks) for k in range(blocks)]
 
 
-def map_blocks(function: Callable[[slice], Result], count: int, width: int) -> Iterator[Result]:
+def map_blocks[Result](function: Callable[[slice], Result], count: int, width: int) -> Iterator[Result]:
     """Yield `function` of each block of rows, in order, on the current call's threads."""
     slices = block_slices(count, width)
     if len(slices) == 1:

@@ -1,15 +1,12 @@
 """The user's own code on the call stack: where warnings point, and where a formula finds its variables."""
 
-from __future__ import annotations
-
 import contextlib
 import inspect
 import os
 import sys
 import warnings
 from collections import ChainMap
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -30,8 +27,7 @@ def warn(message: str) -> None:
     warnings.warn(message, stacklevel=_users_frame()[1] + 1)
 
 
-@contextmanager
-def callers_scope() -> Iterator[Mapping[str, Any]]:
+def callers_scope() -> Mapping[str, Any]:
     """The caller's variables, and those of the running functions that it is written inside."""
     frames = [_users_frame()[0]]
     outer = frames[0].f_back
@@ -39,20 +35,4 @@ def callers_scope() -> Iterator[Mapping[str, Any]]:
         if any(constant is frames[-1].f_code for constant in outer.f_code.co_consts):
             frames.append(outer)
         outer = outer.f_back
-    # A snapshot that the caller also holds, from locals(), is theirs to keep.
-    are_ours = [sys.getrefcount(frame.f_locals) <= 2 for frame in frames]
-    scopes = [frame.f_locals for frame in frames]
-    try:
-        yield ChainMap(*scopes, frames[-1].f_globals)
-    finally:
-        # Before Python 3.13 a function's frame keeps the snapshot, and with it whatever the caller deletes.
-        # A debugger copies that snapshot back into the variables, so under one it must stay.
-        for frame, scope, is_ours in zip(frames, scopes, are_ours):
-            if (
-                is_ours
-                and type(scope) is dict
-                and frame.f_code.co_flags & inspect.CO_OPTIMIZED
-                and not frame.f_trace
-            ):
-                for name in (*frame.f_code.co_varnames, *frame.f_code.co_cellvars, *frame.f_code.co_freevars):
-                    scope.pop(name, None)
+    return ChainMap(*(frame.f_locals for frame in frames), frames[-1].f_globals)

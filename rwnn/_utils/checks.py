@@ -1,7 +1,5 @@
 """Argument checks. Each error names the argument, the value and what is allowed."""
 
-from __future__ import annotations
-
 import difflib
 import math
 import numbers
@@ -87,7 +85,7 @@ def floats(name: str, value: Any, shape: str = "an array") -> Array:
         if value is None or array.dtype.kind not in "fiubO":
             raise TypeError
         return array.astype(np.float64, copy=False)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise refusal(name, value, f"{shape} of numbers") from None
 
 

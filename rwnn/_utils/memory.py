@@ -1,7 +1,5 @@
 """Refuses work that cannot fit in memory before anything is allocated."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Callable

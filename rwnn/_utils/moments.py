@@ -1,7 +1,5 @@
 """Means and variances that are built up block by block."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Runs work on threads. Results come back in order, so no number depends on `n_jobs`."""
 
-from __future__ import annotations
-
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -10,7 +8,6 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from functools import cache
-from typing import TypeVar
 
 import numpy as np
 
@@ -18,9 +15,6 @@ from . import checks
 from .blas import limited_in_this_thread, one_blas_thread
 from .memory import memory_bytes
 from .progress import Progress
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # A task with fewer values than this loses more in handing over than a second thread gains.
 FEWEST_VALUES_PER_TASK = 100_000
@@ -119,14 +113,14 @@ def requested_threads() -> int:
     return call.threads if call else 1
 
 
-def _as_task(function: Callable[[Item], Result], item: Item) -> Result:
+def _as_task[Item, Result](function: Callable[[Item], Result], item: Item) -> Result:
     # Work that is nested inside a task stays in that task's thread.
     _call.set(_Call(1, Progress("", False)))
     with limited_in_this_thread():
         return function(item)
 
 
-def ordered_map(
+def ordered_map[Item, Result](
     function: Callable[[Item], Result],
     items: Iterable[Item],
     count: int,

@@ -1,7 +1,5 @@
 """One progress bar per call, which appears once the work turns out to be slow."""
 
-from __future__ import annotations
-
 import sys
 import time
 from collections.abc import Callable, Iterator

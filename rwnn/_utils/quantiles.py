@@ -3,8 +3,6 @@
 NumPy's are the same but for the last place. That is enough to put a value on the other side of a cut.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

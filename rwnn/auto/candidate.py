@@ -1,7 +1,5 @@
 """One kind of member while it is being chosen, its step on all the rows, and the networks that it becomes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -106,7 +104,7 @@ class Candidate:
         """A member as an ordinary network. If the sample `is_complete`, it takes in the held-out rows."""
         solver, first, own = self.solvers[member], self.layers[member], self.coefficients[member]
         stages = self.stages[member] if self.stages else [self.stage(member)]
-        beta = np.hstack(
+        beta: Array = np.hstack(
             [sum(s.coefficients[:, :1] for s in stages), *(s.coefficients[:, 1:] for s in stages)]
         )
         if is_complete:

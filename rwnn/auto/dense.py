@@ -1,7 +1,5 @@
 """Members with one layer of random dense neurons, drawn along the gradients of an earlier member."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -3,11 +3,9 @@
 A sample is held in memory, laid out (targets, rows) as the neurons are. Any further rows enter through sums.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,9 +18,6 @@ from ..data.rows import Rows, RowSet, joined
 from ..data.sample import RowSample
 from ..network.preprocessing import Preprocessing
 from ..solvers.families import FAMILIES, Family, with_offset
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 40_000, 12_000_000
 _PERIODS_PER_FOLD = 4
@@ -89,13 +84,13 @@ class Fold:
         )
         return gradient.astype(np.float32, copy=False), curvature.astype(np.float32, copy=False)
 
-    def each(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    def each[Item, Result](self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """`function` of each item, on threads if folds of this size repay them."""
         listed = list(items)
         return list(ordered_map(function, listed, len(listed), len(self.order) >= _FEWEST_ROWS_FOR_THREADS))
 
 
-def summed(
+def summed[Result](
     rows: RowSet, folds: list[Fold], function: Callable[[int, Fold], Result], width: int
 ) -> list[Result]:
     """For each fold, the sum over blocks of all the rows of `function` of its position and the block."""

@@ -1,7 +1,5 @@
 """Fits the preprocessing that each fold's members get."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

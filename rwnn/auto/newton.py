@@ -3,8 +3,6 @@
 Responses and linear predictors are laid out (targets, rows), as the neurons are.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -5,8 +5,6 @@ For centred neurons P and ramps R, each with a constant, the weights W minimise
 Conjugate gradients need only matrix products with P and R. They stop when the held-out rows stop improving.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from itertools import pairwise
 
@@ -39,9 +37,7 @@ def _draw_ramps(inputs: Array, layer: RampLayer, count: int, random: np.random.G
     options = np.minimum(
         gaps, np.geomspace(1, _MOST_KNOTS, 30)[:, None] * uses / uses.max() + random.random(len(uses))
     )
-    counts = options.astype(int)[
-        min(np.searchsorted(options.astype(int).sum(axis=1), count), len(options) - 1)
-    ]
+    counts = options.astype(int)[np.searchsorted(options.astype(int).sum(axis=1)[:-1], count)]
     table = []
     for j in np.flatnonzero(counts):
         shares = np.r_[0, (np.arange(1, counts[j]) + random.random(counts[j] - 1) - 0.5) / counts[j], 1]
@@ -131,7 +127,7 @@ def with_products(
     )
     if not most_steps:
         return stages, outputs, 0
-    seeds = random.integers(2**63, size=len(folds))
+    seeds = random.integers(2**63, size=len(folds)).tolist()
     solvers = folds[0].each(lambda k: _Solver(candidate, k, seeds[k]), members)
 
     def total(function: Callable[[int, Array, Array, Array, Array], Array]) -> list[Array]:

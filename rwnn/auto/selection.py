@@ -4,11 +4,8 @@ This is the growth of stochastic configuration networks on a basis like that of 
 so that their pooled held-out loss sets one lambda and one stopping round.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 
@@ -19,8 +16,8 @@ from .candidate import Candidate
 from .folds import Fold
 from .newton import Newton
 
-Ramp: TypeAlias = tuple[int, int]  # These are the knots at its start and its end.
-Product: TypeAlias = tuple[Ramp, ...]
+type Ramp = tuple[int, int]  # These are the knots at its start and its end.
+type Product = tuple[Ramp, ...]
 
 _MIN_BATCH = 32
 _GROWTH = 0.5  # A round adds this share of the neurons that there are.

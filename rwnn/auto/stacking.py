@@ -4,8 +4,6 @@ Choosing neurons by the response spoils leave-one-out. So a member's neurons are
 which then gives its lambda and its held-out scores.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 

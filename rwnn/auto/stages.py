@@ -4,8 +4,6 @@ A stage selects neurons on the sample, and solves for them and for their product
 Only part of it is kept, as in boosting, so that later stages see what it has missed or overfitted.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial

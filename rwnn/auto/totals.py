@@ -1,7 +1,5 @@
 """The level of a log-linear stack, from a last pass over all the rows."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .._utils import Array

@@ -1,7 +1,5 @@
 """Fits the self-tuning model around a trend in time."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial

@@ -1,7 +1,5 @@
 """`auto_rwnn`, and the steps from rows to its model."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial

@@ -1,7 +1,5 @@
 """The user's groups of rows, such as the subjects of repeated measures."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

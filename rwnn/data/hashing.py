@@ -1,7 +1,5 @@
 """Hashes of rows, and pseudo-random keys."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .._utils import Array, Matrix

@@ -4,8 +4,6 @@ Rows are exchangeable unless the user gives groups or a time. The one exception 
 not repeat several continuous inputs at once, and a model that has seen one such row has as good as seen both.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Literal
@@ -57,7 +55,7 @@ def _is_table_of_counts(rows: Rows) -> bool:
     others = np.bincount(cells)[cells] - 1
     agreement = np.where(others > 0, (alike[pairs] - 1) / others.clip(min=1), 1)
     by_chance = np.bincount(labels)[labels].mean() / rows.count
-    return labels.max() < _FEW_VALUES and np.average(agreement, weights=rows.weights) < by_chance
+    return bool(labels.max() < _FEW_VALUES and np.average(agreement, weights=rows.weights) < by_chance)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,14 +1,12 @@
 """Dask frames as training rows and as new data. Partitions run the same code as rows in memory."""
 
-from __future__ import annotations
-
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from itertools import accumulate
-from typing import Any, TypeVar
+from typing import Any
 
 import dask
 import dask.array as da
@@ -30,7 +28,6 @@ from ..formula.training import Training
 from ..formula.values import Level, Value
 from ..random import Stream
 
-Sum = TypeVar("Sum")
 # From a table, its weights and its groups: the rows, which rows they are, and any warnings.
 Coder = Callable[[Training, Table, object, object], tuple[Rows, Array | slice, list[str]]]
 Stored = tuple[int, Array, Array | None]  # A checksum of a partition's order, its y and its scores.
@@ -62,7 +59,7 @@ def _threads(**more: Any) -> dict[str, Any]:
     return {} if dask.base.get_scheduler() else {"num_workers": requested_threads(), **more}
 
 
-def _total(function: Callable[[Any], Sum], parts: Sequence[Any]) -> Sum:
+def _total[Sum](function: Callable[[Any], Sum], parts: Sequence[Any]) -> Sum:
     return _merged([_task(function, part) for part in parts])
 
 
@@ -115,7 +112,7 @@ class PartitionedTable:
         self._dtypes = frame.dtypes.tolist()
         self.position = self._empty.position
 
-    def total(self, function: Callable[[Table], Sum]) -> Sum:
+    def total[Sum](self, function: Callable[[Table], Sum]) -> Sum:
         result, self.order = _total(lambda part: (function(Table(part)), _order(part)), self.parts)
         return result
 
@@ -190,10 +187,10 @@ class PartitionedRows:
             return self.parent.y_mean
         return self.total(lambda block: block.y.sum(axis=0), self.targets) / self.count
 
-    def total(self, function: Callable[[Rows], Sum], width: int) -> Sum:
+    def total[Sum](self, function: Callable[[Rows], Sum], width: int) -> Sum:
         return _total(lambda rows: rows.total(function, width), self.parts)
 
-    def total_of_parts(self, function: Callable[[Rows, int], Sum]) -> Sum:
+    def total_of_parts[Sum](self, function: Callable[[Rows, int], Sum]) -> Sum:
         def at(first: int) -> Callable[[Rows], Sum]:
             return lambda rows: function(rows, first)
 

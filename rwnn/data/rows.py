@@ -1,12 +1,10 @@
 """Training rows in memory, and the interface that they share with rows in Dask partitions."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import pairwise
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import sparse
@@ -15,8 +13,6 @@ from .._utils import Array, Matrix
 from .._utils.blocks import add, map_blocks
 from ..random import Stream
 from .hashing import hashes, joint_hashes
-
-Sum = TypeVar("Sum")
 
 
 def dense(X: Matrix) -> Array:
@@ -42,10 +38,10 @@ class RowSet(Protocol):
     def y_mean(self) -> Array:
         """Roughly the mean of y, (targets,). Taking it off keeps sums of squares from cancelling."""
 
-    def total(self, function: Callable[[Rows], Sum], width: int) -> Sum:
+    def total[Sum](self, function: Callable[[Rows], Sum], width: int) -> Sum:
         """The sum of `function` over blocks of the rows. It works with `width` values per row."""
 
-    def total_of_parts(self, function: Callable[[Rows, int], Sum]) -> Sum:
+    def total_of_parts[Sum](self, function: Callable[[Rows, int], Sum]) -> Sum:
         """The sum of `function` of each part and its first row's position. Rows in memory are one part."""
 
     def transform(self, function: Callable[[Rows], Rows], *, keep: bool = False) -> RowSet:
@@ -139,13 +135,13 @@ class Rows:
             return self
         return self[np.flatnonzero(self.weights > 0)]
 
-    def total(self, function: Callable[[Rows], Sum], width: int) -> Sum:
+    def total[Sum](self, function: Callable[[Rows], Sum], width: int) -> Sum:
         def of_block(block: slice) -> Sum:
             return function(self if block.stop - block.start == self.count else self[block])
 
         return reduce(add, map_blocks(of_block, self.count, width))
 
-    def total_of_parts(self, function: Callable[[Rows, int], Sum]) -> Sum:
+    def total_of_parts[Sum](self, function: Callable[[Rows, int], Sum]) -> Sum:
         return function(self, 0)
 
     def transform(self, function: Callable[[Rows], Rows], *, keep: bool = False) -> Rows:

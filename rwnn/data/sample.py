@@ -1,7 +1,5 @@
 """A reservoir sample of the training rows, for the work that need not or cannot see them all."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The rows' times: the user's `time` column, or the date that a design has."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .._utils import Array, checks

@@ -1,7 +1,5 @@
 """What the regressor and the classifier share: from parameters and checked arrays to a model."""
 
-from __future__ import annotations
-
 import numbers
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager

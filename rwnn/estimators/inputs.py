@@ -1,7 +1,5 @@
 """From an estimator's X to a design: numbers pass scikit-learn's checks, and other frames a formula."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

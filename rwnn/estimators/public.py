@@ -1,7 +1,5 @@
 """The two estimators."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -252,7 +250,7 @@ class RWNNClassifier(ClassifierMixin, NetworkEstimator):
         checks.choice("class_weight (unless it is a dict)", self.class_weight, ["balanced"])
         totals = np.bincount(codes, weights, len(labels))
         # A class that this batch lacks has no rows to weight.
-        return totals.sum() / max(np.count_nonzero(totals), 1) / np.where(totals > 0, totals, 1)
+        return totals.sum() / (np.count_nonzero(totals) or 1) / np.where(totals > 0, totals, 1)
 
     def _targets(
         self, y: Any, weights: Array | None, reset: bool, classes: Any

@@ -1,7 +1,5 @@
 """The data's own columns behind a model's design, and made-up rows that take each from one of two rows."""
 
-from __future__ import annotations
-
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property

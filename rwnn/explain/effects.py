@@ -5,8 +5,6 @@ output layers are refitted without each fold. The bias is the mean held-out resi
 value, since a network that cannot follow a curve is wrong in the same way on every fold.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The values at which a column's effect is shown, and their form in a frame."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Permutation importance: how much a model's held-out loss rises when a column of the data is shuffled."""
 
-from __future__ import annotations
-
 import heapq
 from collections.abc import Callable, Sequence
 from dataclasses import replace

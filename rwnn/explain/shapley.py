@@ -5,8 +5,6 @@ explained row one by one, in random orders and their reverses. Such a pair is ex
 interactions of two columns, and the changes along any order add up to the prediction.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The path that every formula fitter takes: from a formula and data, through a method, to a model."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -68,23 +66,22 @@ class Call(NamedTuple):
         if not isinstance(self.formula, str):
             raise checks.refusal("formula", self.formula, "a string such as 'y ~ x1 + x2'")
         time = checked_time(self.time, self.groups)
-        with callers_scope() as scope:
-            read = partial(
-                learn, self.formula, scope=scope, kind=self._kind(family), raw=raw, as_glm=bool(family)
-            )
-            if is_dask(self.data):
-                from ..data.partitioned import training_rows
+        read = partial(
+            learn, self.formula, scope=callers_scope(), kind=self._kind(family), raw=raw, as_glm=bool(family)
+        )
+        if is_dask(self.data):
+            from ..data.partitioned import training_rows
 
-                training, lazy = training_rows(
-                    read, partial(_coded, family, time), self.data, self.sample_weight, self.groups, time
-                )
-                return Design(self._spec(training, lazy), training.classes, lazy, None)
-            columns = {} if self.data is None else columns_of(self.data)
-            if columns is None:
-                raise checks.refusal("data", self.data, "a data frame, a dict of columns or None")
-            table = Table(columns)
-            named = tuple(column for column in (self.sample_weight, self.groups) if isinstance(column, str))
-            training = read(source=table, has_data=self.data is not None, excluded=named)
+            training, lazy = training_rows(
+                read, partial(_coded, family, time), self.data, self.sample_weight, self.groups, time
+            )
+            return Design(self._spec(training, lazy), training.classes, lazy, None)
+        columns = {} if self.data is None else columns_of(self.data)
+        if columns is None:
+            raise checks.refusal("data", self.data, "a data frame, a dict of columns or None")
+        table = Table(columns)
+        named = tuple(column for column in (self.sample_weight, self.groups) if isinstance(column, str))
+        training = read(source=table, has_data=self.data is not None, excluded=named)
         rows, kept, findings = _coded(family, time, training, table, self.sample_weight, self.groups)
         if not rows.row_weights.any():
             raise ValueError("sample_weight is zero in every row that can be used.")

@@ -1,7 +1,5 @@
 """The fitters of ensembles."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ..model.objects import ERWNN, as_ensemble

@@ -1,7 +1,5 @@
 """Learning from one more batch of rows."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -3,12 +3,10 @@
 The calling thread takes all random numbers, in R's order. Other threads only compute.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,8 +29,6 @@ from ..solvers.summaries import QRFactor
 from ..tuning.rule import solve
 from .settings import Settings, response_scales
 
-Drawn = TypeVar("Drawn")
-Result = TypeVar("Result")
 # A method gives the fitted networks and their weights in the prediction.
 Fitter = Callable[[Settings, RowSet], tuple[list[Fit], Array]]
 
@@ -63,7 +59,7 @@ def _bootstrap(rows: RowSet) -> tuple[Array, Array]:
         return stream.state, rows.bootstrap(stream)
 
 
-def _each_member(
+def _each_member[Drawn, Result](
     settings: Settings, rows: RowSet, B: int, draw: Callable[[], Drawn], fit: Callable[[Drawn], Result]
 ) -> list[Result]:
     """`fit` of what `draw` gives, for each of B members."""

@@ -1,7 +1,5 @@
 """The fitters of a single network."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A fitter's checked arguments, and how they make one network."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any, NamedTuple
 

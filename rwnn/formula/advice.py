@@ -1,7 +1,5 @@
 """Says what to write when a formula has a name that is unknown here, often one from another package."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 from .._utils.checks import nearest

@@ -4,8 +4,6 @@ Letters are compared first, and accents and then case only break ties. This cove
 the common punctuation and symbols. Other characters go by their class and then by their code point.
 """
 
-from __future__ import annotations
-
 import unicodedata
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Counts the missing values and the levels of a formula's variables, in one pass over the training rows."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Converts a column from any container to a `Value`, so that the same values give the same model."""
 
-from __future__ import annotations
-
 import datetime
 import decimal
 import numbers
@@ -48,7 +46,7 @@ def _from_objects(objects: Any) -> Value:
     """Convert Python objects by the type that they all share. Any mixture of types is text."""
     try:
         codes, uniques = pd.factorize(objects)
-    except (TypeError, NotImplementedError):
+    except TypeError, NotImplementedError:
         raise ValueError("its cells hold lists or other containers, not single values") from None
     distinct = uniques.tolist()
     coded = Value("text", codes)

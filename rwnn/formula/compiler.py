@@ -1,7 +1,5 @@
 """Turns an expression into a program: resolves its names and learns its state from the training rows."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Evaluates a formula's variables on the rows of a table, as R's `model.frame` does."""
 
-from __future__ import annotations
-
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from functools import cached_property

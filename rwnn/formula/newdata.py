@@ -1,7 +1,5 @@
 """Turns what the user passes as `newdata` into a design matrix."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

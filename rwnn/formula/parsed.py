@@ -1,7 +1,5 @@
 """Works out all that follows from a formula and the names of the columns, before any value is read."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Checks the factors among the predictors, and gives them the levels that they have in the design."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace

@@ -3,8 +3,6 @@
 It has nothing left to learn, so the result for a row depends only on that row.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Decides whether a response holds numbers or classes, and codes it as the matrix y."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .._utils import Array

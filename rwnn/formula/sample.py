@@ -1,12 +1,9 @@
 """Gives a function the statistics of its argument over the training rows, in memory or part by part."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
@@ -14,8 +11,6 @@ from .._utils import Array
 from .._utils.moments import Moments
 from .table import Source, Table
 from .values import Level, Value, sorted_levels
-
-Sum = TypeVar("Sum")
 
 
 @dataclass(frozen=True)
@@ -48,7 +43,7 @@ class Sample:
         """The value on all rows if they are in memory, and otherwise on none, which still shows its kind."""
         return self.evaluate(self.source.whole)
 
-    def total(self, function: Callable[[Value], Sum]) -> Sum:
+    def total[Sum](self, function: Callable[[Value], Sum]) -> Sum:
         """Apply `function` to the value on each part of the rows, and add up the results."""
         if self.source.whole is not None:
             return function(self.example)

@@ -5,8 +5,6 @@ identifiers, and one level spelled in two ways. Writing `factor(column)` in the 
 sixth looks for a response, a weight or a time that swamps all the others.
 """
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections import Counter

@@ -1,7 +1,5 @@
 """The spec holds all that a formula learned in training, as plain data, and turns a table into X."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterable, Sequence

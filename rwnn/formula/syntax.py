@@ -1,7 +1,5 @@
 """Reads a formula as an R expression, with R's precedence, and writes expressions back as R does."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager

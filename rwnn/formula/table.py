@@ -1,10 +1,8 @@
 """Tables of named columns: `Table` holds them in memory, and `Source` also stands for a Dask frame."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import narwhals.stable.v1 as nw
 import numpy as np
@@ -16,8 +14,6 @@ from .._utils.checks import nearest
 from .._utils.parallel import ordered_map
 from .columns import as_value
 from .values import Value, number
-
-Sum = TypeVar("Sum")
 
 _VALUES_PER_COPY = 1_000_000
 NO_NUMBERS = number([], unit="number")
@@ -54,7 +50,7 @@ class Source(Protocol):
     def whole(self) -> Table | None:
         """All the rows if they are in memory, and otherwise None."""
 
-    def total(self, function: Callable[[Table], Sum]) -> Sum:
+    def total[Sum](self, function: Callable[[Table], Sum]) -> Sum:
         """Apply `function` to each part and add up the results. Lists are added entry by entry."""
 
     def column_levels(self, name: str) -> Value:
@@ -86,7 +82,7 @@ class Table:
         """What the user knows each row by."""
         return pd.RangeIndex(self.rows or 0) if self._frame is None else self._frame.index
 
-    def total(self, function: Callable[[Table], Sum]) -> Sum:
+    def total[Sum](self, function: Callable[[Table], Sum]) -> Sum:
         return function(self)
 
     def column_levels(self, name: str) -> Value:

@@ -1,14 +1,12 @@
 """Expands the right side of a formula into terms, in R's order and with R's choice of contrasts."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Callable, Container, Sequence
 from functools import cache, reduce
 from itertools import chain, groupby
 from operator import mul
-from typing import Any, TypeAlias
+from typing import Any
 
 from formulaic.parser import DefaultOperatorResolver
 from formulaic.parser.types import Factor, OrderedSet, Term
@@ -19,7 +17,7 @@ from .syntax import Call, Chain, Literal, Mistake, Name, Node, deparse, names_in
 MOST_TERMS = 100_000
 _TERM_OPERATORS = ("+", "-", "*", "/", ":", "^", "%in%")
 
-Terms: TypeAlias = OrderedSet  # It holds Terms, whose factors are positions among the variables.
+type Terms = OrderedSet  # It holds Terms, whose factors are positions among the variables.
 # A term's variables, each with whether a factor there gets a column for every level.
 Coded = tuple[tuple[int, bool], ...]
 
@@ -82,17 +80,17 @@ class Expansion:
                     f"{deparse(node)} is not a term. For arithmetic, use I(), as in I(2 * x).", node.at
                 )
             self.intercept = bool(node.value) == adding
-            return Terms()
+            return OrderedSet()
         if isinstance(node, Name) and node.name == ".":
             if self.dot is None:
                 raise Mistake("'.' stands for the columns of data, and no data were given.", node.at)
-            return Terms(self._variable(Name(name, node.at)) for name in self.dot)
+            return OrderedSet(self._variable(Name(name, node.at)) for name in self.dot)
         if isinstance(node, Call) and node.function in ("(", "+", "-"):
             inner = self._expand(node.arguments[0], adding != (node.function == "-"))
-            return Terms() if node.function == "-" else inner
+            return OrderedSet() if node.function == "-" else inner
         if isinstance(node, Chain) and node.operators[0] in _TERM_OPERATORS:
             return self._chain(node, adding)
-        return Terms([self._variable(node)])
+        return OrderedSet([self._variable(node)])
 
     def _chain(self, node: Chain, adding: bool) -> Terms:
         """Return the terms of operands that are joined by operators of one precedence."""
@@ -115,7 +113,7 @@ class Expansion:
         if node.operators[0] in "+-":
             # A run of one sign is a single operation, or a long sum would take quadratic time.
             for symbol, run in groupby(zip(node.operators, others), key=lambda pair: pair[0]):
-                terms = _algebra(symbol)(terms, Terms(chain.from_iterable(more for _, more in run)))
+                terms = _algebra(symbol)(terms, OrderedSet(chain.from_iterable(more for _, more in run)))
             _require_few(len(terms), node.at)
             return terms
         if set(node.operators) == {"*"}:
@@ -131,7 +129,7 @@ class Expansion:
         if not left:  # In R, 1 * x and 1 / x are no terms at all.
             return left
         if symbol == "%in%":  # formulaic's "in" adds the right side's terms, and R's does not.
-            return _algebra(":")(left, Terms([reduce(mul, right)])) if right else left
+            return _algebra(":")(left, OrderedSet([reduce(mul, right)])) if right else left
         if symbol != "/" and len(left) * len(right) > 4 * MOST_TERMS:
             _require_few(len(left) * len(right), at)
         terms = _algebra(symbol)(left, right)

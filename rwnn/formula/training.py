@@ -1,7 +1,5 @@
 """Reads a formula against its training data, which gives the spec and the arrays X and y."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial

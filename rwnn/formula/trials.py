@@ -1,7 +1,5 @@
 """The trials or prior weights of new rows under a family, which decide how wide their intervals are."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .._utils import Array, checks

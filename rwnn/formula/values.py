@@ -1,7 +1,5 @@
 """The values that expressions evaluate to: R's vectors, matrices and factors."""
 
-from __future__ import annotations
-
 import numbers
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence

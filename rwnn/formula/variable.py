@@ -1,7 +1,5 @@
 """One variable of a formula, as training left it, and the columns that it gives the design."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

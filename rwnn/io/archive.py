@@ -1,7 +1,5 @@
 """Writes and reads the model file."""
 
-from __future__ import annotations
-
 import json
 import math
 import os

@@ -1,7 +1,5 @@
 """Checks that the parts of a model read from a file fit together."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What only old files hold, so that they predict as they did. Each class stands in for one of today's."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -56,6 +54,7 @@ class Version1Calibration(Calibration):
 
     def probabilities(self, X: Matrix, scores: Array) -> Array:
         """A softmax of the scores and of the logs of the probabilities that they estimate, kept positive."""
+        assert self.slopes is not None
         scores = scores.clip(-1e6, 1e6)
         share = (scores + 1) / (2 * _SOFTNESS)
         with np.errstate(invalid="ignore"):  # Some rows may be missing.

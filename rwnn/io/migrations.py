@@ -1,7 +1,5 @@
 """Brings the description of a saved model from any earlier format version to the current one."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from .._utils import checks

@@ -4,8 +4,6 @@ While such a file is read, stand-ins for its modules give a plain holder of fiel
 model's holders are then written as a description of format version 1, and migrated like any other.
 """
 
-from __future__ import annotations
-
 import os
 import sys
 from types import ModuleType

@@ -1,7 +1,5 @@
 """A model's pickled state: the versioned description of a model file, in plain Python and NumPy types."""
 
-from __future__ import annotations
-
 from ..model.base import Model, trained, with_evidence
 from ..trained import Evidence
 from ..uncertainty.heldout import HeldOut

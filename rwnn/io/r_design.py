@@ -4,8 +4,6 @@ R keeps only the formula's text and the design. A spec is therefore learned agai
 it gives the design that R stored.
 """
 
-from __future__ import annotations
-
 import re
 import warnings
 from collections.abc import Iterator
@@ -146,7 +144,7 @@ def _labels(names: list[str]) -> tuple[Level, ...]:
         return False, True
     with suppress(ValueError):
         values = [as_level(float(name)) for name in names]
-        if list(map(level_text, sorted(values))) == names and np.isfinite(values).all():
+        if list(map(level_text, sorted(values))) == names and np.isfinite(np.array(values)).all():
             return tuple(values)
     return tuple(names)
 

@@ -3,8 +3,6 @@
 Environments and functions are never looked into, and a call only ever becomes text.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 
@@ -84,7 +82,7 @@ class RObject:
             encoding = "latin1" if marks & _LATIN1 else "utf-8" if marks & _UTF8 else self.encoding
             try:
                 return str(self._node.value, encoding)
-            except (UnicodeError, LookupError):
+            except UnicodeError, LookupError:
                 return str(self._node.value, "utf-8", "replace")
         if len(strings := self.strings()) != 1:
             raise self.wrong("one string")

@@ -4,8 +4,6 @@
 So its parsers are given a stream here, and each length is checked before anything is read or allocated.
 """
 
-from __future__ import annotations
-
 import bz2
 import gzip
 import io

@@ -1,7 +1,5 @@
 """Turns a model that R's RWNN 0.4 fitted into one of ours."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import replace
 from typing import Any

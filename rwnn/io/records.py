@@ -1,7 +1,5 @@
 """Models to and from plain data. Only the schema's records can be built, each field held to its type."""
 
-from __future__ import annotations
-
 import math
 from functools import cache
 from typing import Any

@@ -5,8 +5,6 @@ A record has a name and typed fields. A type is a list of alternatives joined by
 mapping. To change anything here, raise `VERSION` and add a step to `migrations.py`.
 """
 
-from __future__ import annotations
-
 VERSION = 9
 
 _LEVELS = "[bool|int|float|str]"

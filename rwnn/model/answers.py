@@ -1,7 +1,5 @@
 """What each kind of prediction makes of a design matrix, in memory or on one Dask partition."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

@@ -1,13 +1,11 @@
 """What single networks and ensembles can both do."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -27,8 +25,6 @@ from ..trained import Data, Evidence, Trained
 from . import report
 from .answers import interval_frame, predicted, probabilities, shaped
 from .labels import checked_limits
-
-AnyModel = TypeVar("AnyModel", bound="Model")
 
 _SHORT_TYPES = {"m": "mean", "a": "all", "s": "std", "standarddeviation": "std"}
 _SHORT_CLASSES = {"c": "classify", "class": "classify", "v": "voting", "vote": "voting"}
@@ -433,7 +429,7 @@ def trained(model: Model) -> Trained:
     return Trained(model._predictor(), model.spec, model.classes, model.data, model._evidence)
 
 
-def with_evidence(model: AnyModel, evidence: Evidence) -> AnyModel:
+def with_evidence[AnyModel: "Model"](model: AnyModel, evidence: Evidence) -> AnyModel:
     """A new model, which now knows what `evidence` holds."""
     vars(model._evidence).update(vars(evidence))
     return model

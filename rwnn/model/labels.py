@@ -1,7 +1,5 @@
 """From class scores to labels."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -32,8 +30,8 @@ def answer_codes(scores: Array, t: float | None, b: float | None) -> Array:
 def majority(codes: Array, classes: int) -> Array:
     """Each row's commonest answer among (members, rows). Any vote for a class beats all abstentions."""
     answers, rows = classes + len(_NON_ANSWERS), codes.shape[1]
-    votes = np.bincount((codes + answers * np.arange(rows)).ravel(), minlength=rows * answers)
-    votes = votes.reshape(rows, answers)
+    cells = (codes + answers * np.arange(rows)).ravel()
+    votes = np.bincount(cells, minlength=rows * answers).reshape(rows, answers)
     votes[votes[:, :classes].any(axis=1), classes:] = 0
     return votes.argmax(axis=1)
 

@@ -1,7 +1,5 @@
 """The two kinds of model, with the fields that R's objects have."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The small records inside a model, named as in R."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from .._utils import Array

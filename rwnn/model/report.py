@@ -1,7 +1,5 @@
 """Descriptions of a model, as text and as HTML."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from html import escape

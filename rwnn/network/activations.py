@@ -1,7 +1,5 @@
 """The activation functions. Each overwrites its input, and may use `spare`, an array of the same size."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Random and quasi-random hidden weights, drawn in R's order."""
 
-from __future__ import annotations
-
 import math
 import warnings
 from collections.abc import Callable, Sequence

@@ -3,8 +3,6 @@
 Values are laid out (features, rows), because each neuron's values are then contiguous in memory.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property

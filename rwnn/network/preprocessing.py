@@ -1,7 +1,5 @@
 """From raw columns, with gaps and factor codes, to a finite matrix of bounded inputs."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

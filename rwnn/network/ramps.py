@@ -1,7 +1,5 @@
 """Neurons that are products of ramps, which `auto_rwnn` selects."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

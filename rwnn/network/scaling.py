@@ -1,7 +1,5 @@
 """Centres and scales the inputs by their training values, so that random weights suit any table."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

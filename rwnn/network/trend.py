@@ -5,8 +5,6 @@ row is predicted as if it were at each of a few recent times, in its own season,
 values is continued. So each series of a panel keeps its own growth, and a passing state is forgotten.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Plots, on matplotlib. Each takes the axes to draw on, and they are returned."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable
 

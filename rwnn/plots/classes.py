@@ -1,7 +1,5 @@
 """Plots of how good a classifier's probabilities are, on rows that it has not seen."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The plot of a column's effect. It varies the data's own column, so every term follows."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

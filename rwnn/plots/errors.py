@@ -1,7 +1,5 @@
 """Plots of the fit on the training rows."""
 
-from __future__ import annotations
-
 import numpy as np
 from matplotlib import rcParams
 from matplotlib.axes import Axes

@@ -1,7 +1,5 @@
 """Plots of the weights, and of the error against the penalty and the number of members."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

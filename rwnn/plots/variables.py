@@ -1,7 +1,5 @@
 """Plots of what the data's columns contribute: to the error, and to single predictions."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 from matplotlib import rcParams

@@ -1,7 +1,5 @@
 """Pruning by how active the neurons are on the rows."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

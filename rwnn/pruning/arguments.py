@@ -1,7 +1,5 @@
 """The pruning methods by name, and the checks of their arguments."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial

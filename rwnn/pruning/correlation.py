@@ -1,7 +1,5 @@
 """Pruning of neurons that repeat an earlier one."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Pruning that looks only at the weights."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .._utils import Array

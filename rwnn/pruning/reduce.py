@@ -1,12 +1,10 @@
 """`reduce_network`: prune each network, tidy it, and retrain."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
 from itertools import repeat
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -23,8 +21,6 @@ from ..solvers.reweighting import refit
 from ..trained import Data
 from . import arguments
 from .surgery import tidied
-
-Reducible = TypeVar("Reducible", bound=Model)
 
 
 def _given_data(model: RWNN | ERWNN, X: Any, y: Any) -> Data | None:
@@ -64,7 +60,7 @@ def _by_function(function: Callable[..., Any], member: RWNN, data: Data, extra: 
     return result
 
 
-def reduce_network(
+def reduce_network[Reducible: Model](
     object: Reducible,
     method: str | Callable[..., Any],
     retrain: bool = True,

@@ -1,7 +1,5 @@
 """Changes to a network's shape. This is the one place that deletes neurons."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

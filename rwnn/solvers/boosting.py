@@ -1,7 +1,5 @@
 """The boosting chain, which fitting, retraining after pruning, and held-out folds all share."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial

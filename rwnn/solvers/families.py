@@ -3,8 +3,6 @@
 The linear predictor, the mean and y are all (rows, targets).
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """The one form of a fitted network, and the objective that its output layer minimises."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What a model keeps of its rows so that it can learn from more of them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 

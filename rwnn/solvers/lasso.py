@@ -1,7 +1,5 @@
 """The l1 penalty: the lasso itself, and what R's RWNN 0.4 computes in its place."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .._utils import Array

@@ -4,8 +4,6 @@ A Gram matrix is tried first. If its rounding could show, one pass over the resi
 solution. If that would not be enough, a QR factor takes its place.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import NamedTuple
 

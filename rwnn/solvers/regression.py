@@ -1,7 +1,5 @@
 """What is regressed on what, and the passes over the rows that summarise it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial

@@ -3,8 +3,6 @@
 Each step solves the ordinary problem on working rows, so it runs on the same summaries, in memory or on Dask.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial

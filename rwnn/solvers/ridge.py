@@ -1,7 +1,5 @@
 """Ridge regression on small dense matrices, with a check of how far rounding could reach."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

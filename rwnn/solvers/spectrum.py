@@ -1,7 +1,5 @@
 """One decomposition that gives a ridge problem's solution, residuals and leverages at every lambda."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

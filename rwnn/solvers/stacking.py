@@ -1,7 +1,5 @@
 """The weights of a stack."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

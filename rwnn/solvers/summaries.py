@@ -3,8 +3,6 @@
 A block Z is laid out (columns, rows). Either summary is all that least squares needs to know of it.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

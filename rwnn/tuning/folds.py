@@ -1,7 +1,5 @@
 """Cross-validation of a ridge on folds, at any lambda, from one decomposition for each fold."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 

@@ -3,8 +3,6 @@
 A fit that threads through near copies, or through one subject's rows, passes leave-one-out and fails this.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple
 

@@ -4,8 +4,6 @@ The likelihood is the more accurate when rows are independent, and cross-validat
 wild when they are not. A family applies the rule to its working problems, and the lasso follows the ridge.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial

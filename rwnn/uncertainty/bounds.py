@@ -1,7 +1,5 @@
 """A row's interval: the calibrated one at its exposure, with allowances for a forecast and for unknowns."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """All that a model keeps of its held-out predictions: its errors, and its intervals or probabilities."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -7,8 +7,6 @@ small counts is taken out by the first term of the Cornish-Fisher expansion: a r
 ``z * deviation + (z^2 - 1) * skew / 2``.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Errors of predicting later rows, from refits at several origins, and how intervals allow for them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import reduce

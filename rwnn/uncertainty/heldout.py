@@ -5,8 +5,6 @@ prediction moves when the row's unit is left out. A difference also serves membe
 not retrained, and models that keep only a sample of their rows.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple

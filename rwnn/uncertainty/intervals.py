@@ -7,8 +7,6 @@ data, and with gaps that made errors larger there. Beyond an input's training ra
 for a trend to go on.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Measures of error, for a model's predictions and for the best constant's."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.special import xlogy
 

@@ -5,8 +5,6 @@ of the class's score s_k, the slopes b are not negative, and x holds a few input
 classes towards one shared map, and empirical Bayes decides how far they may depart from it.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import NamedTuple
 

@@ -4,8 +4,6 @@ The unknown values are filled in with values from the training rows, as in multi
 the prediction then moves is what those columns explain, and it is added to the interval's variance.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

@@ -3,8 +3,6 @@
 In all of them, a whole-number weight means the same as repeating a row within its group.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

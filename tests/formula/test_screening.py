@@ -205,7 +205,7 @@ def test_a_tiny_response_is_not_taken_for_whole_numbers():
 
 @pytest.mark.parametrize("placeholder", ["9999-12-31", "1900-01-01", "1970-01-01"])
 def test_a_placeholder_among_dates_is_named_with_its_row(placeholder):
-    days = np.datetime64("2020-01-01") + np.arange(400)
+    days = pd.date_range("2020-01-01", periods=400, unit="s")
     frame = noisy(400).assign(day=days)[["day", "y"]]
     quietly(frame)
     frame.loc[60, "day"] = np.datetime64(placeholder)

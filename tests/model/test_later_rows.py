@@ -193,6 +193,6 @@ def test_a_time_that_cannot_order_the_rows_is_refused(name, options, message):
 @pytest.mark.parametrize(("frequency", "rows"), [("D", 365), ("MS", 12), ("W", 52)])
 def test_one_calendar_year_shows_its_season(frequency, rows):
     dates = pd.date_range("2021-01-01", periods=2 * rows, freq=frequency)
-    mean = 50 - 20 * np.cos(2 * np.pi * (dates.dayofyear - 20) / 365)
+    mean = 50 - 20 * np.cos(2 * np.pi * (dates.day_of_year - 20) / 365)
     frame = pd.DataFrame({"date": dates, "y": mean + np.random.default_rng(0).normal(0, 0.5, 2 * rows)})
     assert rmse(rw.auto_rwnn("y ~ date", frame[:rows], seed=1).predict(frame[rows:]), mean[rows:]) < 5

@@ -48,8 +48,8 @@ def linear(formula, family, data=FRAME, **arguments):
         ("y", "gaussian", LinearRegression()),
         ("count", "poisson", PoissonRegressor(alpha=0, **EXACT)),
         ("cost", "gamma", GammaRegressor(alpha=0, **EXACT)),
-        ("sick", "binomial", LogisticRegression(C=1e12, **EXACT)),
-        ("kind", "binomial", LogisticRegression(C=1e12, **EXACT)),
+        ("sick", "binomial", LogisticRegression(alpha=1e-12, **EXACT)),
+        ("kind", "binomial", LogisticRegression(alpha=1e-12, **EXACT)),
     ],
 )
 def test_a_linear_network_is_the_generalised_linear_model(response, family, peer, lazy):

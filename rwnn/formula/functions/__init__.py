@@ -3,8 +3,6 @@
 Saved models refer to these functions by name and store their options, so neither may be renamed.
 """
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np

@@ -1,7 +1,5 @@
 """`scale`, `poly` and the splines. Each `learn_` fixes the state, and its partner replays it."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from typing import Any

@@ -3,8 +3,6 @@
 A coding is stored as plain data: its name in `CODINGS` under "coding", beside the options of its class.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Functions that make factors. Each `learn_` fixes the levels, and its partner replays them."""
 
-from __future__ import annotations
-
 import itertools
 import math
 import re

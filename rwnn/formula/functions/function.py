@@ -1,16 +1,12 @@
 """Describes a function that a formula can call, and matches a call's arguments as R does."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 from ..values import Value
-
-Argument = TypeVar("Argument")
 
 _KEYWORD_ALIASES = {"include_intercept": "intercept"}  # This is how patsy and formulaic spell it.
 
@@ -39,7 +35,7 @@ class Function:
         names = [name for name in self.options.split() if _python_name(name) in parameters]
         return [name for name in names if parameters[_python_name(name)].default is inspect.Parameter.empty]
 
-    def match(
+    def match[Argument](
         self, arguments: Sequence[Argument], keywords: Sequence[str | None]
     ) -> tuple[list[Argument], dict[str, Argument]]:
         """Split a call's arguments into values and options: by name, by its beginning, then by position."""

@@ -1,7 +1,5 @@
 """R's operators and its functions that work row by row. Logic is three-valued."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """R's summary functions. Each is worked out on the training rows, and is a constant from then on."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable
 from functools import reduce
