@@ -35,7 +35,7 @@ from ..uncertainty.weighted import effective_size
 from . import inputs
 
 _DEFAULT_NEURONS = 300
-_STREAMED_ROWS = 20_000  # A self-tuning model that starts with `partial_fit` chooses again on this many.
+_STREAMED_ROWS = 20_000  # Under `partial_fit`, a self-tuning model chooses again on this many.
 _SHORT_ENSEMBLES = {"bag": "bagging", "boost": "boosting", "stack": "stacking"}
 
 
@@ -165,7 +165,7 @@ class NetworkEstimator(BaseEstimator):
                 size = _STREAMED_ROWS if expect_more else KEPT_ROWS
                 state = IncrementalState.of(model.predictor.fits, rows, 0.0, bool(classes), size)
                 model.evidence.state = replace(
-                    state, chosen_at=state.sample.counts, chosen_from=float(rows.count)
+                    state, chosen_at=state.sample.counts, chosen_from=_effective_rows(rows)
                 )
                 return model
             predictor = method.fit(settings._replace(expect_more=expect_more), rows, spec.measured)
@@ -177,7 +177,7 @@ class NetworkEstimator(BaseEstimator):
         """Make this the fitted model. If it keeps every row, they are its `data` too."""
         assert model.evidence.state is not None
         sample = model.evidence.state.sample
-        has_rows = sample.is_complete and isinstance(sample.rows.X, np.ndarray)
+        has_rows = sample.rows.count == model.spec.rows_used and isinstance(sample.rows.X, np.ndarray)
         self.model_ = as_model(
             replace(model, data=Data.of(sample.rows, model.classes, variables) if has_rows else None)
         )
@@ -224,28 +224,28 @@ class NetworkEstimator(BaseEstimator):
         kept = state.sample
         sample = kept + RowSample.of_batch(batch, kept.size, bool(classes), kept.count)
         at_hand = joined(kept.expanded, batch)
-        effective = (
-            at_hand.count
-            if kept.is_complete
-            else effective_size(at_hand.row_weights, np.arange(at_hand.count))
-        )
+        effective = _effective_rows(at_hand)
         if not _is_due(state, sample, effective):
             return None
         model = self._fit_rows(at_hand, spec, classes, False)
-        model.evidence.state = IncrementalState(sample, (), 0.0, 0.0, sample.counts, float(effective))
+        model.evidence.state = IncrementalState(sample, (), 0.0, 0.0, sample.counts, effective)
         return model
 
     def _extend(self, X: Any, y: Any, sample_weight: Any) -> Self:
         model, design, offset = self._design(X)
         predictor, state = model.predictor, model.evidence.state
         assert state is not None
+        inputs.screen_blank(self, model.spec, X)
         rows = model.coded(self._rows(design, offset, y, sample_weight, False))
         rows = inputs.timed(self, model.spec, X, rows).without_weightless()
         checks.matrix("y", rows.y, predictor.targets)
         if not rows.count:
             return self
         spec = replace(model.spec, rows_used=model.spec.rows_used + rows.count)
-        grown = self._chosen_again(state, rows, spec, model.classes) if predictor.is_self_tuned else None
+        grown = None
+        if predictor.is_self_tuned:
+            state = _with_room(state, bool(model.classes))
+            grown = self._chosen_again(state, rows, spec, model.classes)
         if grown is None:
             with working(type(self).__name__, self.n_jobs):
                 fits, state = extended(predictor, state, rows, spec.measured)
@@ -261,6 +261,18 @@ class NetworkEstimator(BaseEstimator):
     def _design(self, X: Any) -> tuple[Trained, Matrix, Array | None]:
         check_is_fitted(self)
         return trained(self.model_), *inputs.coded(self, self.model_.spec, X)
+
+
+def _effective_rows(rows: Rows) -> float:
+    return effective_size(rows.row_weights, np.arange(rows.count))
+
+
+def _with_room(state: IncrementalState, by_class: bool) -> IncrementalState:
+    """The state with room for a stream. The few rows that `fit` kept are weighted to stand for the others."""
+    if state.sample.size >= _STREAMED_ROWS:
+        return state
+    sample = RowSample.of_batch(state.sample.expanded, _STREAMED_ROWS, by_class)
+    return replace(state, sample=sample, chosen_at=sample.counts)
 
 
 def _is_due(state: IncrementalState, sample: RowSample, effective: float) -> bool:

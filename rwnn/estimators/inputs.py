@@ -13,6 +13,7 @@ from .._utils import Array, Matrix, checks
 from ..data.groups import group_keys
 from ..data.rows import Rows, dense
 from ..data.times import times_of
+from ..formula.program import EMPTY
 from ..formula.spec import Spec, numeric_spec
 from ..formula.table import Table, columns_of
 from ..formula.training import Predictors, learn_predictors
@@ -94,6 +95,17 @@ def coded(estimator: BaseEstimator, spec: Spec, X: Any) -> tuple[Matrix, Array |
             f"X has a missing value in row {missing.argmax()}. Only the self-tuning model takes those."
         )
     return design, offset
+
+
+def screen_blank(estimator: BaseEstimator, spec: Spec, X: Any) -> None:
+    """Refuse a later batch that has text in a column that the first had blank, since it would be ignored."""
+    blank = [v.column.name for v in spec.variables if v.column and (v.column.unit == EMPTY or v.levels == ())]
+    for name in blank if columns_of(X) is not None else ():
+        if (value := _table(estimator, X, False).column(name)).is_coded and not value.missing.all():
+            raise ValueError(
+                f"Column {name!r} has text, and was blank in the first batch, which fixes the levels of "
+                "factors. Start with a batch that has values there, or leave the column out."
+            )
 
 
 def groups_of(groups: Any, X: Any, rows: int) -> Array | None:

@@ -133,6 +133,24 @@ def test_batches_choose_again_when_a_class_appears_or_the_rows_double(is_sorted)
     assert pickle.loads(pickle.dumps(estimator)).score(X[4500:], y[4500:]) > whole - 0.02
 
 
+def test_batches_after_a_fit_learn_a_column_that_had_not_varied():
+    random = np.random.default_rng(0)
+    X = np.column_stack([random.normal(size=7000), (random.random(7000) < 0.3) * (np.arange(7000) >= 3000)])
+    y = X @ [1, 5] + random.normal(0, 0.3, 7000)
+    estimator = rw.RWNNRegressor(random_state=0).fit(X[:3000], y[:3000])
+    for start in range(3000, 6000, 500):
+        estimator.partial_fit(X[start : start + 500], y[start : start + 500])
+    assert estimator.score(X[6000:], y[6000:]) > 0.95
+    assert estimator.model_.data is None  # The rows that are kept are not all of them.
+
+
+def test_text_in_a_column_that_the_first_batch_had_blank_is_refused():
+    frame = pd.DataFrame({"x": np.arange(30.0), "shop": None})
+    estimator = rw.RWNNRegressor().partial_fit(frame, frame.x)
+    with pytest.raises(ValueError, match="'shop' has text, and was blank in the first batch"):
+        estimator.partial_fit(frame.assign(shop="a"), frame.x)
+
+
 @pytest.mark.parametrize(("columns", "kind"), [(2000, sparse.csr_matrix), (20_000, sparse.csr_array)])
 def test_sparse_input_is_as_good_as_a_logistic_regression_and_is_never_made_dense(columns, kind):
     random = np.random.default_rng(0)
