@@ -17,6 +17,7 @@ from ..network.preprocessing import (
     level_totals,
     without_gaps,
 )
+from ..solvers.families import FAMILIES
 
 _ENCODED_DIRECTIONS = 4
 MANY_COLUMNS = 1000  # With more, only a linear member sees them all.
@@ -27,7 +28,7 @@ _KRYLOV_STEPS, _KRYLOV_DIRECTIONS = 20, 120
 def _responses(rows: Rows, has_log_link: bool) -> Array:
     """The responses (rows, targets), as rates under a log link."""
     assert rows.scores is not None
-    return rows.y / np.exp(rows.scores[:, 0]) if has_log_link else rows.y
+    return rows.y / FAMILIES["poisson"].mean(rows.scores[:, 0]) if has_log_link else rows.y
 
 
 def _encodings(

@@ -23,6 +23,7 @@ from ..tuning.rule import fit_output_layer, solve
 
 # Solving for direct links costs the cube of their number, or of the rows' if that is less.
 _MOST_LINKS = 2000
+_QUASI = {"quasipoisson": "poisson", "quasibinomial": "binomial"}  # The dispersion is always estimated.
 
 
 def response_scales(rows: RowSet) -> Array:
@@ -39,7 +40,7 @@ def checked_family(family: Any) -> str | None:
             "family='Gamma' is R's name for the inverse link, which rwnn does not have. "
             "Write family='gamma' for R's Gamma(link = 'log')."
         )
-    return None if family is None else checks.choice("family", family, FAMILIES)
+    return None if family is None else checks.choice("family", family, FAMILIES, _QUASI)
 
 
 def _lambdas(lambda_: Any, pretrained: bool, r_compat: bool) -> list[float | None]:

@@ -141,7 +141,7 @@ def _tuned(hold_out: HoldOut, find: Finder | None, problem: Problem, current: Fi
     if problem.objective.lnorm == "l1":
         best = _as_close_as_ridge(problem, spectrum.residual_squares(best), spectrum.precisions)
     scale = min(spectrum.top, spectrum.target_squares.max() if problem.objective.is_l1 else np.inf)
-    if best < 10 * NO_PENALTY and 0 < scale < 100 * NO_PENALTY:
+    if best < 10 * NO_PENALTY and 0 < scale < 100 * NO_PENALTY and hold_out.sample.y.any():
         warn(
             f"The best lambda is below {NO_PENALTY:g}, the least there is, because the inputs, the "
             "response or the weights are tiny. Rescale them."

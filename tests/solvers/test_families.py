@@ -201,3 +201,17 @@ def test_a_classifier_uses_its_offset():
     estimator = rw.RWNNClassifier(8, 0, random_state=1, **arguments).fit(X, FRAME.sick)
     expected = linear("as.numeric(sick) ~ a + offset(c)", "binomial").predict()
     np.testing.assert_allclose(estimator.predict_proba(X)[:, 1], expected)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("size", [[10], []], ids=["rwnn", "auto"])
+def test_counts_that_are_all_zero_are_predicted_as_zero_without_complaint(size):
+    fitter, frame = rw.rwnn if size else rw.auto_rwnn, rw.example_data[:200].assign(k=0)
+    assert fitter("k ~ X1", frame, *size, family="poisson", seed=1).predict().max() < 1e-9
+
+
+@pytest.mark.parametrize("family", ["poisson", "binomial"])
+def test_a_quasi_family_is_the_family_itself(family):
+    assert (
+        rw.rwnn("I(1 * (y > 0.5)) ~ X1", rw.example_data[:200], 3, family=f"quasi{family}").family == family
+    )
