@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Literal
 
 import numpy as np
+from scipy.special import chdtr
 
 from .._utils import Array
 from .hashing import hashes, mixed, position_keys
@@ -22,6 +23,7 @@ _FEW_VALUES = 20  # A column with no more values than this can repeat by chance 
 _CONTINUOUS_INPUTS = 3
 _MOST_OBSERVATIONS = 30_000
 _MOST_COLUMNS = 200
+_TABLE_ROWS = 10  # This over their number is the level at which rows are taken for a table of counts.
 
 Kind = Literal["time", "groups", "replicates", "rows"]
 
@@ -45,17 +47,17 @@ def _kind(distinct: Rows, measured: Array) -> Kind:
 def _is_table_of_counts(rows: Rows) -> bool:
     """Whether the rows are the cells of a table, and so their weights count separate observations.
 
-    Such a table lists the same inputs with each response in turn. So its rows of the same inputs agree less
-    often than any two rows do, which sampled rows with survey or class weights do not. A lone row agrees.
+    Such a table lists the same inputs with each response in turn. Unweighted, its responses are then spread
+    over the inputs more evenly than chance would spread them, which the lower tail of Pearson's chi-square
+    shows. Sampled rows with survey or class weights are not. The more rows, the more evidence it takes.
     """
     if rows.weights is None or (rows.weights % 1).any() or (rows.y % 1).any():
         return False
     cells, labels = (np.unique(own, return_inverse=True)[1] for own in (rows.input_hashes, hashes(rows.y)))
     _, pairs, alike = np.unique(cells * rows.count + labels, return_inverse=True, return_counts=True)
-    others = np.bincount(cells)[cells] - 1
-    agreement = np.where(others > 0, (alike[pairs] - 1) / others.clip(min=1), 1)
-    by_chance = np.bincount(labels)[labels].mean() / rows.count
-    return bool(labels.max() < _FEW_VALUES and np.average(agreement, weights=rows.weights) < by_chance)
+    margins = np.bincount(cells)[cells] * np.bincount(labels)[labels]
+    statistic, freedom = rows.count * max((alike[pairs] / margins).sum() - 1, 0), cells.max() * labels.max()
+    return bool(freedom and chdtr(freedom, statistic) < min(0.5, _TABLE_ROWS / rows.count))
 
 
 @dataclass(frozen=True, eq=False)
