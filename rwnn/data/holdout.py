@@ -23,6 +23,7 @@ _FEW_VALUES = 20  # A column with no more values than this can repeat by chance 
 _CONTINUOUS_INPUTS = 3
 _MOST_OBSERVATIONS = 30_000
 _MOST_COLUMNS = 200
+_MOST_LABELS = 100  # With more responses than this, a table is too sparse for the chi-square distribution.
 _TABLE_ROWS = 10  # This over their number is the level at which rows are taken for a table of counts.
 
 Kind = Literal["time", "groups", "replicates", "rows"]
@@ -54,6 +55,8 @@ def _is_table_of_counts(rows: Rows) -> bool:
     if rows.weights is None or (rows.weights % 1).any() or (rows.y % 1).any():
         return False
     cells, labels = (np.unique(own, return_inverse=True)[1] for own in (rows.input_hashes, hashes(rows.y)))
+    if labels.max() >= _MOST_LABELS:
+        return False
     _, pairs, alike = np.unique(cells * rows.count + labels, return_inverse=True, return_counts=True)
     margins = np.bincount(cells)[cells] * np.bincount(labels)[labels]
     statistic, freedom = rows.count * max((alike[pairs] / margins).sum() - 1, 0), cells.max() * labels.max()
