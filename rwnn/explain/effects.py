@@ -216,6 +216,9 @@ def effect(
     if training and rows and refits:
         variance = share * (refits - 1) * curves[:, 1:].var(axis=1)
         variance += _local_variance(means, training, rows, points)
+        for name, own in points.items():  # Nothing tells the bias beyond the training range.
+            if background is not None and is_continuous(known := training.values[name]):
+                variance[(own.data < np.nanmin(known.data)) | (own.data > np.nanmax(known.data))] = np.nan
         half_width = stdtrit(refits - 1, (1 + confidence) / 2) * np.sqrt(variance)
     linear = curves[:, 0] + np.array([0 * np.nan_to_num(half_width), -half_width, half_width])
     return effect_frame(columns, points, means.family.mean(linear[..., None])[..., 0])

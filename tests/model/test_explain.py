@@ -235,5 +235,6 @@ def test_other_rows_get_a_band_and_every_level_a_curve():
     frame = shops(0, 30)[0]
     model = rw.rwnn("y ~ .", frame, 10, seed=1)
     pd.testing.assert_frame_equal(model.effect("shop", background=frame[::-1]), model.effect("shop"))
+    assert model.effect("x", background=frame.assign(x=frame.x + 20)).lwr.isna().all()
     assert model.effect("x", by="shop").shop.nunique() == 30
     assert model.plot("effect", variable="shop").get_xlabel() == "shop, the commonest 25 of 30"
