@@ -183,5 +183,9 @@ def joined(first: Rows, second: Rows) -> Rows:
         one, other = getattr(first, name), getattr(second, name)
         return None if one is None or other is None else np.concatenate([one, other])
 
-    per_row = {name: both(name) for name in ("fold", "groups", "offset", "time", "trials")}
+    per_row = {name: both(name) for name in ("fold", "groups", "offset", "time")}
+    if first.trials is not None or second.trials is not None:
+        per_row["trials"] = np.hstack(
+            [np.ones(r.count) if r.trials is None else r.trials for r in (first, second)]
+        )
     return Rows(X, np.vstack([first.y, second.y]), both("row_weights") if is_weighted else None, **per_row)

@@ -59,11 +59,12 @@ def interval_frame(
 ) -> pd.DataFrame:
     """What `predict_interval` returns."""
     calibration, responses, sizes = model.calibration(), model.spec.responses, None
-    family = model.predictor.family_name
     if calibration.exposure and calibration.exposure.kind != "total":
         sizes = trials_of(model.spec, trials, newdata, X.shape[0])
-    elif trials is not None and family != "binomial" and (offset is not None or family in (None, "gaussian")):
-        raise checks.refusal("trials", trials, "left out, unless the response is a share, a rate or a mean")
+    elif trials is not None and model.predictor.family_name != "binomial":
+        raise checks.refusal(
+            "trials", trials, "left out, unless the model is of shares, or of rates or means with weights"
+        )
     with model.predictor.on_threads(X):
         bounds = prediction_bounds(model.predictor, calibration, X, offset, sizes, level).transpose(1, 2, 0)
     names = ["fit", "lwr", "upr"]

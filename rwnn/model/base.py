@@ -160,7 +160,7 @@ class Model:
         if self.classes is not None:
             raise ValueError("predict_interval needs a regression; for classes, use predict_proba.")
         model = trained(self)
-        if newdata is None and trials is None:
+        if newdata is None and trials is None and model.calibration().exposure:
             trials = model.stored("Predicting without newdata").trials
         function = partial(interval_frame, model.calibrated(), level, trials)
         more = trial_columns(self.spec, trials) if model.predictor.family_name else ()

@@ -124,7 +124,10 @@ def _with_intervals(
 ) -> Calibration:
     """The calibration with intervals around the held-out predictions `fit`."""
     X, y, weights, exposure, family = dense(rows.X), rows.y, rows.row_weights, None, predictor.family_name
-    kind, sizes = exposure_kind(family, rows), exposures(family, rows.offset, rows.trials)
+    kind, sizes = (
+        exposure_kind(family, rows, hold_out.frequencies),
+        exposures(family, rows.offset, rows.trials),
+    )
     if kind and sizes is not None:
         weights = weights if rows.trials is None else weights / rows.trials
         exposure = Exposure.of(family, kind, fit[:, 0], y[:, 0], sizes, weights)

@@ -23,12 +23,12 @@ def exposures(family: str | None, offset: Array | None, trials: Array | None) ->
     return np.exp(offset.clip(-300, 300)) if offset is not None and family in ("poisson", "gamma") else trials
 
 
-def exposure_kind(family: str | None, rows: Rows) -> str | None:
+def exposure_kind(family: str | None, rows: Rows, are_frequencies: bool) -> str | None:
     """What the response is to its exposure: a "share", a "total", a "rate" or a "mean"; if it has any."""
     if family in ("poisson", "gamma") and rows.offset is not None:
         return "total"
-    # Whole responses are single outcomes, and their weights are frequencies or come from a survey.
-    is_ratio = rows.trials is not None and (rows.y % 1).any()
+    # A whole count is a single outcome, whose weight is a frequency or comes from a survey.
+    is_ratio = rows.trials is not None and ((rows.y % 1).any() or (family == "gamma" and not are_frequencies))
     return {"binomial": "share", "poisson": "rate", "gamma": "mean"}.get(family or "") if is_ratio else None
 
 

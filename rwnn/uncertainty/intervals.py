@@ -34,7 +34,7 @@ _FIT_KNOTS = np.array([0, 0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97, 1])
 _INPUT_KNOTS = np.array([0.01, 0.25, 0.5, 0.75, 0.99])
 _BLOCK = len(_INPUT_KNOTS) - 1  # Ramps enter the model in blocks: one for an input, two for the prediction.
 _PRIOR_VARIANCES = np.array([0.05, 0.1, 0.2, 0.4, 0.8]) ** 2
-_SIGNIFICANT, _LARGEST_SIZE = 2.5, 100
+_SIGNIFICANT, _LARGEST_SIZE, _GAP_STEPS = 2.5, 100, 30
 _CANDIDATES, _MOST_BLOCKS, _FOLDS = 16, 6, 5
 _TAIL = 0.05  # The scales aim at this share of misses on each side.
 _DENSITY = 0.2  # The typical density of a log residual at that quantile.
@@ -69,7 +69,7 @@ class Intervals:
             for start in range(0, len(fit), ROWS_AT_ONCE):
                 rows = slice(start, start + ROWS_AT_ONCE)
                 factor, addition = self.support.inflation(X[rows], fit[rows])
-                factor *= 1 if self.gaps is None else np.exp(np.isnan(X[rows]) @ self.gaps)
+                factor *= 1 if self.gaps is None else _gap_factors(np.isnan(X[rows]), self.gaps)
                 widths[:, rows] = multipliers * self._scales(X[rows], fit[rows]) * factor + addition
         with np.errstate(invalid="ignore"):  # An infinite prediction has no bound on its other side.
             return np.maximum(fit - widths[0], self.floor), fit + widths[1]
@@ -99,24 +99,30 @@ def _log_size(residuals: Array) -> Array:
     return np.log(np.abs(residuals).clip(max=20) + 0.2)
 
 
+def _gap_factors(is_gap: Array, logs: Array) -> Array:
+    """Each row's widening. Each gap alone widens by the exponential of its log, and their variances add."""
+    return np.sqrt(1 + is_gap @ np.expm1(2 * logs))
+
+
 def _gap_logs(is_gap: Array, residuals: Array, weights: Array) -> Array:
     """For each input, the log of the factor by which its gaps, (rows, inputs), enlarge the `residuals`.
 
     The inputs enter one at a time, while the mean size in their gaps is significantly above that elsewhere.
+    Damped steps bring those means level.
     """
     logs, columns = np.zeros(is_gap.shape[1]), np.flatnonzero(is_gap.sum(axis=0) >= FEWEST_GAPS)
     gaps, total = is_gap[:, columns].astype(float), weights.sum()
-    inside = weights @ gaps
+    inside, has_entered = weights @ gaps, np.zeros(len(columns), bool)
     outside = (total - inside).clip(min=1e-9)
-    for _ in range(_MOST_BLOCKS if len(columns) else 0):
-        sizes = np.abs(residuals) * np.exp(-gaps @ logs[columns])
-        sizes = sizes.clip(1e-9, _LARGEST_SIZE)
-        mean, sums = weights @ sizes / total, (weights * sizes) @ gaps
-        ratios = np.log(sums / inside) - np.log((mean * total - sums).clip(min=1e-9) / outside)
-        scores = ratios * np.sqrt(inside * outside / total)  # A size varies by about its own mean.
-        if scores.max() < _SIGNIFICANT:
-            break
-        logs[columns[scores.argmax()]] += ratios[scores.argmax()]
+    for _ in range(_GAP_STEPS if len(columns) else 0):
+        factors = _gap_factors(gaps, logs[columns])
+        sizes = weights * (np.abs(residuals) / factors).clip(1e-9, _LARGEST_SIZE)
+        sums = sizes @ gaps
+        ratios = np.log(sums / inside) - np.log((sizes.sum() - sums).clip(min=1e-9) / outside)
+        scores = np.where(has_entered, 0, ratios * np.sqrt(inside * outside / total))
+        has_entered[scores.argmax()] |= scores.max() > _SIGNIFICANT  # A size varies by about its own mean.
+        steps = np.expm1(ratios.clip(-1, 1)) * inside / (weights / factors**2 @ gaps)
+        logs[columns] = np.log1p((np.expm1(2 * logs[columns]) + has_entered * steps).clip(min=0)) / 2
     return logs
 
 
@@ -291,7 +297,7 @@ def fit_intervals(
     weights = weights * (effective_size(weights, groups) / weights.sum())
 
     gaps = _gap_logs(is_gap := np.isnan(X), residuals, weights)
-    residuals = residuals * np.exp(-(is_gap @ gaps))
+    residuals = residuals / _gap_factors(is_gap, gaps)
     targets = np.stack([_log_size(residuals), residuals.clip(-4, 4)])
     columns, fill = _screen(X, is_code, targets, weights, groups)
     values = np.vstack([fit, filled(X, columns, fill)])

@@ -81,6 +81,29 @@ def test_rows_with_and_without_a_gap_are_each_covered_however_many_training_had(
         assert covered(model, complete) == pytest.approx(0.9, abs=0.06)
 
 
+def test_the_variances_of_several_gaps_add_up():
+    random = np.random.default_rng(1)
+    frame = pd.DataFrame(random.normal(size=(2000, 3)), columns=list("abc"))
+    train = frame.mask(random.random(frame.shape) < 0.05).assign(y=random.normal(3 * frame.sum(axis=1), 0.3))
+    model = rw.auto_rwnn("y ~ .", train, seed=1)
+    for blank in ("a", "ab", "abc"):
+        bounds = model.predict_interval(frame.assign(**dict.fromkeys(blank, np.nan)))
+        assert (bounds.upr - bounds.lwr).median() == pytest.approx(3.29 * 3 * len(blank) ** 0.5, rel=0.25)
+
+
+def test_rounded_means_and_a_batch_without_weights_keep_the_exposure():
+    train, test = (counted(2000, seed).eval("y = cost * 1000 // 1") for seed in (0, 1))
+    estimator = rw.RWNNRegressor(5, family="gamma", random_state=0).fit(train[["x"]], train.y, train.n)
+    single = train[:50].assign(
+        y=1 + np.random.default_rng(0).exponential(1000 * np.exp(train.x[:50] / 2)) // 1
+    )
+    bounds = estimator.partial_fit(single[["x"]], single.y).predict_interval(test[["x"]], trials=test.n)
+    shares = test.y.between(bounds.lwr, bounds.upr).groupby(test.n).mean()
+    assert shares.tolist() == pytest.approx([0.9, 0.9], abs=0.045)
+    with pytest.raises(ValueError, match="trials must be left out"):
+        rw.rwnn("y ~ x", train, 5, family="gamma").predict_interval(test, trials=5)
+
+
 def test_whole_weights_that_are_not_counts_leave_the_light_rows_covered():
     train, test = (counted(2000, seed).assign(y=lambda rows: rows.share - 0.5) for seed in (0, 1))
     assert covered(rw.rwnn("y ~ x", train, 10, sample_weight="n", seed=1), test) > 0.87
