@@ -235,6 +235,15 @@ def _extreme(values: Array) -> tuple[int, str] | None:
         return (row, "far from") if _is_discordant(np.abs(values - np.median(values)), 2) else None
 
 
+def _placeholder(times: Array) -> float | None:
+    """A time that is further from all others than three times their range, however often it occurs."""
+    distinct = np.unique(times[~np.isnan(times)])
+    for ordered in (distinct, distinct[::-1]) if len(distinct) > FEW_LEVELS / 2 else ():
+        if abs(ordered[0] - ordered[1]) > 3 * abs(ordered[1] - ordered[-1]):
+            return float(ordered[0])
+    return None
+
+
 def screen_extremes(
     responses: Mapping[str, Array],
     weights: Array | None,
@@ -249,8 +258,8 @@ def screen_extremes(
     if weights is not None and weights.any() and _is_discordant(weights, 1):
         found.append(("sample_weight", f"{weights.max():,.10g}", int(weights.argmax()), "far from"))
     for name, time in times.items():
-        if own := _extreme(time.data[known := np.flatnonzero(~time.missing)]):
-            value = time.data[row := int(known[own[0]])]
+        if (value := _placeholder(time.data)) is not None:
+            row = int(np.argmax(time.data == value))
             shown = np.datetime64(int(value // 1), "D") if time.unit in DATE_UNITS else f"{value:.10g}"
             found.append((f"Column {name!r}", str(shown), row, "far from"))
     return [

@@ -211,7 +211,10 @@ def test_a_placeholder_among_dates_is_named_with_its_row(placeholder):
     frame.loc[60, "day"] = np.datetime64(placeholder)
     with pytest.warns(UserWarning, match=f"'day' is {placeholder} in row 60"):
         fit(frame)
-    frame.loc[3, "day"] = None
+    estimator = rw.RWNNRegressor().fit(frame[["day"]][:50], frame.y[:50])
+    with pytest.warns(UserWarning, match=f"'day' is {placeholder} in row 2"):
+        estimator.partial_fit(frame[["day"]][58:62], frame.y[58:62])
+    frame.loc[3, "day"], frame.loc[60:99, "day"] = None, np.datetime64(placeholder)
     with pytest.warns(UserWarning, match=f"'day' is {placeholder} in row 60"):
         rw.RWNNRegressor().fit(frame[["day"]], frame.y)
 
