@@ -236,6 +236,15 @@ class NetworkEstimator(BaseEstimator):
         predictor, state = model.predictor, model.evidence.state
         assert state is not None
         inputs.screen_blank(self, model.spec, X)
+        if trend := predictor.trend:  # The batch's times are set beside those so far.
+            earlier = np.linspace(trend.first, trend.last, 20)
+            times = {
+                name: replace(own, data=np.r_[own.data, earlier])
+                for name, own in model.spec.times(design, model.spec.time).items()
+                if model.spec.plain_columns[name] == trend.column
+            }
+            for finding in screen_extremes({}, None, times, int):
+                warn(finding)
         rows = model.coded(self._rows(design, offset, y, sample_weight, False))
         rows = inputs.timed(self, model.spec, X, rows).without_weightless()
         checks.matrix("y", rows.y, predictor.targets)
@@ -268,8 +277,11 @@ def _effective_rows(rows: Rows) -> float:
 
 
 def _with_room(state: IncrementalState, by_class: bool) -> IncrementalState:
-    """The state with room for a stream. The few rows that `fit` kept are weighted to stand for the others."""
-    if state.sample.size >= _STREAMED_ROWS:
+    """The state with room for a stream, if it has less than the last choice of neurons took.
+
+    The few rows that `fit` kept are then weighted to stand for the others.
+    """
+    if state.sample.size >= min(state.chosen_from, _STREAMED_ROWS):
         return state
     sample = RowSample.of_batch(state.sample.expanded, _STREAMED_ROWS, by_class)
     return replace(state, sample=sample, chosen_at=sample.counts)

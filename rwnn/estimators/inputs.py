@@ -98,13 +98,14 @@ def coded(estimator: BaseEstimator, spec: Spec, X: Any) -> tuple[Matrix, Array |
 
 
 def screen_blank(estimator: BaseEstimator, spec: Spec, X: Any) -> None:
-    """Refuse a later batch that has text in a column that the first had blank, since it would be ignored."""
-    blank = [v.column.name for v in spec.variables if v.column and (v.column.unit == EMPTY or v.levels == ())]
-    for name in blank if columns_of(X) is not None else ():
-        if (value := _table(estimator, X, False).column(name)).is_coded and not value.missing.all():
+    """Refuse a later batch with values that would be ignored, in a column that the first had blank."""
+    blank = [v.column for v in spec.variables if v.column and (v.column.unit == EMPTY or v.levels == ())]
+    for column in blank if columns_of(X) is not None else ():
+        value = _table(estimator, X, False).column(column.name)
+        if not (value.missing.all() or (column.unit, value.unit) == (EMPTY, "number")):
             raise ValueError(
-                f"Column {name!r} has text, and was blank in the first batch, which fixes the levels of "
-                "factors. Start with a batch that has values there, or leave the column out."
+                f"Column {column.name!r} was blank in the first batch, which fixes its kind and any levels. "
+                "Start with a batch that has values there, or leave the column out."
             )
 
 

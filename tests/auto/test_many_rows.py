@@ -144,11 +144,12 @@ def test_batches_after_a_fit_learn_a_column_that_had_not_varied():
     assert estimator.model_.data is None  # The rows that are kept are not all of them.
 
 
-def test_text_in_a_column_that_the_first_batch_had_blank_is_refused():
-    frame = pd.DataFrame({"x": np.arange(30.0), "shop": None})
+@pytest.mark.parametrize(("blank", "later"), [(None, "a"), (np.nan, "a"), (np.nan, True), (None, 1.5)])
+def test_values_that_a_column_of_blanks_would_ignore_are_refused(blank, later):
+    frame = pd.DataFrame({"x": np.arange(30.0), "shop": blank})
     estimator = rw.RWNNRegressor().partial_fit(frame, frame.x)
-    with pytest.raises(ValueError, match="'shop' has text, and was blank in the first batch"):
-        estimator.partial_fit(frame.assign(shop="a"), frame.x)
+    with pytest.raises(ValueError, match="'shop' was blank in the first batch"):
+        estimator.partial_fit(frame.assign(shop=later), frame.x)
 
 
 @pytest.mark.parametrize(("columns", "kind"), [(2000, sparse.csr_matrix), (20_000, sparse.csr_array)])
