@@ -13,7 +13,7 @@ from .._utils.moments import has_two_values
 from ..data.holdout import SAMPLED_ROWS
 from ..data.rows import dense
 
-_PREDICTED_ROWS, _OUTLYING_ROWS = 200, 20
+_PREDICTED_ROWS, _OUTLYING_ROWS = 100, 20
 _NEIGHBOURS = 24  # Or the root of the number of rows, if that is less.
 _LARGEST_SHARE = 1 / 8  # A neighbourhood takes at most this share of the rows, or of an average class.
 _MOST_COLUMNS = 200
