@@ -134,13 +134,13 @@ def test_batches_choose_again_when_a_class_appears_or_the_rows_double(is_sorted)
 
 
 def test_batches_after_a_fit_learn_a_column_that_had_not_varied():
-    random = np.random.default_rng(0)
-    X = np.column_stack([random.normal(size=7000), (random.random(7000) < 0.3) * (np.arange(7000) >= 3000)])
-    y = X @ [1, 5] + random.normal(0, 0.3, 7000)
-    estimator = rw.RWNNRegressor(random_state=0).fit(X[:3000], y[:3000])
-    for start in range(3000, 6000, 500):
-        estimator.partial_fit(X[start : start + 500], y[start : start + 500])
-    assert estimator.score(X[6000:], y[6000:]) > 0.95
+    random, rows = np.random.default_rng(0), np.arange(9000)
+    X = np.column_stack([random.normal(size=9000), (random.random(9000) < 0.3) * (rows >= 6000)])
+    y = X @ [1, 5] + random.normal(0, 0.3, 9000)
+    estimator = rw.RWNNRegressor(random_state=0).fit(X[:6000], y[:6000])
+    for batch in np.split(rows[6000:8500], 5):
+        estimator.partial_fit(X[batch], y[batch])
+    assert estimator.score(X[8500:], y[8500:]) > 0.95
     assert estimator.model_.data is None  # The rows that are kept are not all of them.
 
 
