@@ -236,15 +236,8 @@ class NetworkEstimator(BaseEstimator):
         predictor, state = model.predictor, model.evidence.state
         assert state is not None
         inputs.screen_blank(self, model.spec, X)
-        if trend := predictor.trend:  # The batch's times are set beside those so far.
-            earlier = np.linspace(trend.first, trend.last, 20)
-            times = {
-                name: replace(own, data=np.r_[own.data, earlier])
-                for name, own in model.spec.times(design, model.spec.time).items()
-                if model.spec.plain_columns[name] == trend.column
-            }
-            for finding in screen_extremes({}, None, times, int):
-                warn(finding)
+        if predictor.trend:
+            inputs.screen_times(model.spec, predictor.trend, design)
         rows = model.coded(self._rows(design, offset, y, sample_weight, False))
         rows = inputs.timed(self, model.spec, X, rows).without_weightless()
         checks.matrix("y", rows.y, predictor.targets)

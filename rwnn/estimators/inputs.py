@@ -10,13 +10,16 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from .._utils import Array, Matrix, checks
+from .._utils.caller import warn
 from ..data.groups import group_keys
 from ..data.rows import Rows, dense
 from ..data.times import times_of
 from ..formula.program import EMPTY
+from ..formula.screening import FEW_LEVELS, screen_extremes
 from ..formula.spec import Spec, numeric_spec
 from ..formula.table import Table, columns_of
 from ..formula.training import Predictors, learn_predictors
+from ..network.trend import Trend
 
 
 def _has_only_numbers(X: Any) -> bool:
@@ -100,13 +103,28 @@ def coded(estimator: BaseEstimator, spec: Spec, X: Any) -> tuple[Matrix, Array |
 def screen_blank(estimator: BaseEstimator, spec: Spec, X: Any) -> None:
     """Refuse a later batch with values that would be ignored, in a column that the first had blank."""
     blank = [v.column for v in spec.variables if v.column and (v.column.unit == EMPTY or v.levels == ())]
-    for column in blank if columns_of(X) is not None else ():
-        value = _table(estimator, X, False).column(column.name)
+    if not blank or columns_of(X) is None:
+        return
+    table = _table(estimator, X, False)
+    for column in blank:
+        value = table.column(column.name)
         if not (value.missing.all() or (column.unit, value.unit) == (EMPTY, "number")):
             raise ValueError(
                 f"Column {column.name!r} was blank in the first batch, which fixes its kind and any levels. "
                 "Start with a batch that has values there, or leave the column out."
             )
+
+
+def screen_times(spec: Spec, trend: Trend, design: Matrix) -> None:
+    """Warn of a placeholder among a later batch's times. Even steps stand for the earlier ones."""
+    earlier = np.linspace(trend.first, trend.last, FEW_LEVELS)
+    times = {
+        name: replace(own, data=np.r_[own.data, earlier])
+        for name, own in spec.times(design, spec.time).items()
+        if spec.plain_columns[name] == trend.column
+    }
+    for finding in screen_extremes({}, None, times, int):
+        warn(finding)
 
 
 def groups_of(groups: Any, X: Any, rows: int) -> Array | None:

@@ -429,7 +429,7 @@ def trained(model: Model) -> Trained:
     return Trained(model._predictor(), model.spec, model.classes, model.data, model._evidence)
 
 
-def with_evidence[AnyModel: "Model"](model: AnyModel, evidence: Evidence) -> AnyModel:
+def with_evidence[AnyModel: Model](model: AnyModel, evidence: Evidence) -> AnyModel:
     """A new model, which now knows what `evidence` holds."""
     vars(model._evidence).update(vars(evidence))
     return model

@@ -121,6 +121,8 @@ def _gap_logs(is_gap: Array, residuals: Array, weights: Array) -> Array:
         ratios = np.log(sums / inside) - np.log((sizes.sum() - sums).clip(min=1e-9) / outside)
         scores = np.where(has_entered, 0, ratios * np.sqrt(inside * outside / total))
         has_entered[scores.argmax()] |= scores.max() > _SIGNIFICANT  # A size varies by about its own mean.
+        if not has_entered.any():
+            break
         steps = np.expm1(ratios.clip(-1, 1)) * inside / (weights / factors**2 @ gaps)
         logs[columns] = np.log1p((np.expm1(2 * logs[columns]) + has_entered * steps).clip(min=0)) / 2
     return logs
@@ -297,7 +299,8 @@ def fit_intervals(
     weights = weights * (effective_size(weights, groups) / weights.sum())
 
     gaps = _gap_logs(is_gap := np.isnan(X), residuals, weights)
-    residuals = residuals / _gap_factors(is_gap, gaps)
+    if gaps.any():
+        residuals = residuals / _gap_factors(is_gap, gaps)
     targets = np.stack([_log_size(residuals), residuals.clip(-4, 4)])
     columns, fill = _screen(X, is_code, targets, weights, groups)
     values = np.vstack([fit, filled(X, columns, fill)])
