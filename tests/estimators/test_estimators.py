@@ -26,8 +26,11 @@ X, Y = FRAME[list("abc")].to_numpy(), FRAME.y.to_numpy()
         RWNNRegressor(),
         RWNNClassifier(),
         RWNNClassifier(20, family="binomial"),
-        RWNNRegressor(20, family="gaussian"),  # Without a size, that family is the default model.
-        *(RWNNRegressor(size, family=family) for size in (None, 20) for family in ("poisson", "gamma")),
+        *(
+            RWNNRegressor(size, family=family)
+            for size in (None, 20)
+            for family in ("gaussian", "poisson", "gamma")
+        ),
     ]
 )
 def test_scikit_learns_checks(estimator, check):

@@ -210,7 +210,9 @@ def test_the_effect_of_a_date_is_the_mean_over_a_cycle_that_it_steps_over():
     noise = np.random.default_rng(0).normal(0, 0.1, 1400)
     frame = pd.DataFrame({"day": days, "y": 7.0 * (days.day_of_week == 4) + noise})
     model = rw.auto_rwnn("y ~ day", frame, seed=1)
-    assert model.effect("day").fit.to_numpy() == pytest.approx(1, abs=0.2)
+    curve = model.effect("day")
+    assert curve.fit.to_numpy() == pytest.approx(1, abs=0.2)
+    assert np.ptp(curve.fit) < 0.2 and curve.day.dt.day_of_week.nunique() == 1
     assert np.ptp(model.effect("day", background=frame[100:114]).fit) == pytest.approx(7, abs=0.5)
 
 
